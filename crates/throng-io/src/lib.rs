@@ -1,0 +1,12 @@
+//! The file formats behind Throng, free of any tensor library.
+//!
+//! Depend on `throng`, which re-exports what is meant for users. Everything else here serves that
+//! crate alone and may change in any version.
+
+pub mod array;
+mod atomic;
+pub mod bodies;
+mod error;
+
+pub use atomic::AtomicFile;
+pub use error::FileError;

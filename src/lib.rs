@@ -1,0 +1,1 @@
+//! The package that owns the examples, benchmarks and end-to-end tests. It exports nothing.

@@ -1,0 +1,3 @@
+//! Mini-batches.
+
+pub fn register(_suite: &mut crate::harness::Suite) {}

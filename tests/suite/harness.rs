@@ -1,0 +1,90 @@
+//! Runs one test body on many backends, and reports those that are absent as ignored.
+//!
+//! `THRONG_REQUIRE=wgpu,cuda` turns the absence of the named backends into a failure.
+
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Trial};
+use throng::{BackendKind, Choice};
+
+/// What a test body returns, so that it can use `?`.
+pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// The tests to run.
+#[derive(Default)]
+pub struct Suite(Vec<Trial>);
+
+impl Suite {
+    /// Adds a test that needs the backend `kind`. `body` is `None` if that is not compiled in.
+    pub fn add(&mut self, name: &str, kind: BackendKind, body: Option<fn() -> Outcome>) {
+        let body = body.filter(|_| Choice::of(kind).is_ok());
+        let run = move || match body {
+            Some(body) => body().map_err(Into::into),
+            None => Err(format!("{kind} is not available").into()),
+        };
+        self.0.push(
+            Trial::test(name.trim_start_matches("suite::"), run).with_ignored_flag(body.is_none()),
+        );
+    }
+
+    pub fn run(mut self) -> ExitCode {
+        let required = std::env::var("THRONG_REQUIRE").unwrap_or_default();
+        for name in required.split(',').filter(|name| !name.is_empty()).map(str::to_owned) {
+            let title = format!("required::{name}");
+            self.0.push(Trial::test(title, move || Ok(Choice::of(name.parse()?).map(drop)?)));
+        }
+        for &kind in BackendKind::ALL {
+            if let Err(error) = Choice::of(kind) {
+                eprintln!("skipping: {error}");
+            }
+        }
+        libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
+    }
+}
+
+/// Registers `fn test<B: ThrongBackend>(device: &B::Device) -> Outcome` on the listed backends.
+macro_rules! on_backends {
+    ($suite:expr, $backends:tt: $($test:ident),+ $(,)?) => {
+        $(on_backends!(@each $suite, $test, $backends);)+
+    };
+    (@each $suite:expr, $test:ident, [$($backend:ident),+]) => {
+        $(on_backends!(@$backend $suite, $test);)+
+    };
+    (@ndarray $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "ndarray", NdArray, all(), throng::Cpu)
+    };
+    (@flex $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "flex", Flex, feature = "flex", throng::Flex)
+    };
+    (@wgpu $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "wgpu", Wgpu, feature = "wgpu", throng::Wgpu)
+    };
+    (@fusion $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "wgpu_fusion", Wgpu, feature = "wgpu", burn_fusion::Fusion<throng::Wgpu>)
+    };
+    (@cuda $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "cuda", Cuda, feature = "cuda", throng::Cuda)
+    };
+    (@one $suite:expr, $test:ident, $label:literal, $kind:ident, $compiled:meta, $backend:ty) => {{
+        #[cfg($compiled)]
+        let body: Option<fn() -> $crate::harness::Outcome> = Some(|| $test::<$backend>(&Default::default()));
+        #[cfg(not($compiled))]
+        let body = None;
+        let name = concat!(module_path!(), "::", stringify!($test), "::", $label);
+        $suite.add(name, throng::BackendKind::$kind, body);
+    }};
+}
+
+/// Registers generic test bodies on every backend.
+macro_rules! on_every_backend {
+    ($suite:expr, $($test:ident),+ $(,)?) => {
+        on_backends!($suite, [ndarray, flex, wgpu, fusion, cuda]: $($test),+)
+    };
+}
+
+/// Registers `fn test() -> Outcome`, which needs no more than the CPU.
+macro_rules! once {
+    ($suite:expr, $($test:ident),+ $(,)?) => {
+        $($suite.add(concat!(module_path!(), "::", stringify!($test)), throng::BackendKind::NdArray, Some($test));)+
+    };
+}
