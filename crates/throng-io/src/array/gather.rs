@@ -1,0 +1,221 @@
+//! Copying chosen rows out of an array, at the speed of memory.
+
+use std::mem::MaybeUninit;
+
+use super::{Array, Scalar};
+
+/// Gathered numbers, held as integers of their own size so that they are aligned for their type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Words {
+    One(Vec<u8>),
+    Two(Vec<u16>),
+    Four(Vec<u32>),
+    Eight(Vec<u64>),
+}
+
+impl Words {
+    /// The numbers, as bytes.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::One(words) => words,
+            Self::Two(words) => bytemuck::cast_slice(words),
+            Self::Four(words) => bytemuck::cast_slice(words),
+            Self::Eight(words) => bytemuck::cast_slice(words),
+        }
+    }
+}
+
+const CACHE_LINE: usize = 64;
+/// About how many cache lines are asked for ahead of the copy.
+const LINES_AHEAD: usize = 64;
+
+impl Array {
+    /// The entries `rows` of `axis`, in row-major order and this machine's byte order.
+    ///
+    /// # Panics
+    ///
+    /// If the axis or a row does not exist.
+    pub fn gather(&self, axis: usize, rows: &[u64]) -> Words {
+        let len = self.shape[axis] as u64;
+        assert!(rows.iter().fold(true, |all, &row| all & (row < len)), "a row is out of range");
+        match self.scalar.size() {
+            1 => {
+                let mut words = self.gather_as(axis, rows, |byte: u8| byte);
+                // A file may hold any byte for true, but Rust's `bool` may not.
+                if self.scalar == Scalar::Bool {
+                    words.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+                }
+                Words::One(words)
+            }
+            2 => Words::Two(self.gather_as(axis, rows, u16::swap_bytes)),
+            4 => Words::Four(self.gather_as(axis, rows, u32::swap_bytes)),
+            _ => Words::Eight(self.gather_as(axis, rows, u64::swap_bytes)),
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn gather_as<W: bytemuck::Pod>(
+        &self,
+        axis: usize,
+        rows: &[u64],
+        swap: impl Fn(W) -> W,
+    ) -> Vec<W> {
+        let others = self.shape.iter().enumerate().filter(|&(other, _)| other != axis);
+        let count = others.fold(rows.len(), |count, (_, &len)| count.saturating_mul(len));
+        let mut words = Vec::<W>::with_capacity(count);
+        if count > 0 {
+            // SAFETY: the allocation has room for `count` words, and nothing else refers to it.
+            let out = unsafe {
+                std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), count * size_of::<W>())
+            };
+            self.fill(axis, rows, out);
+            // SAFETY: `fill` has written every byte, and any bytes make a `Pod` value.
+            unsafe { words.set_len(count) };
+        }
+        if self.swapped {
+            words.iter_mut().for_each(|word| *word = swap(*word));
+        }
+        words
+    }
+
+    /// Writes every byte of `out`, which is not empty and has the size of the result.
+    fn fill(&self, axis: usize, rows: &[u64], out: &mut [MaybeUninit<u8>]) {
+        // The trailing axes that lie densely in storage are copied as one run.
+        let (mut dense_from, mut run) = (self.shape.len(), self.scalar.size());
+        while dense_from > axis + 1
+            && (self.strides[dense_from - 1] == run || self.shape[dense_from - 1] == 1)
+        {
+            dense_from -= 1;
+            run *= self.shape[dense_from];
+        }
+        let (planes, runs) = (self.offsets(0..axis), self.offsets(axis + 1..dense_from));
+        let plane_size = rows.len() * runs.len() * run;
+        assert_eq!(out.len(), planes.len() * plane_size);
+
+        let copy = match run {
+            1 => copy_rows::<1>,
+            2 => copy_rows::<2>,
+            4 => copy_rows::<4>,
+            8 => copy_rows::<8>,
+            16 => copy_rows::<16>,
+            32 => copy_rows::<32>,
+            64 => copy_rows::<64>,
+            _ => copy_rows::<0>,
+        };
+        let bytes = self.storage.bytes();
+        for (plane, out) in planes.iter().zip(out.chunks_exact_mut(plane_size)) {
+            copy(&bytes[self.start + plane..], self.strides[axis], rows, &runs, run, out);
+        }
+    }
+
+    /// The byte offset of each combination of indices along `axes`, in row-major order.
+    fn offsets(&self, axes: std::ops::Range<usize>) -> Vec<usize> {
+        axes.fold(vec![0], |outer, axis| {
+            let inner = (0..self.shape[axis]).map(|index| index * self.strides[axis]);
+            outer.iter().flat_map(|outer| inner.clone().map(move |inner| outer + inner)).collect()
+        })
+    }
+}
+
+/// Copies `run` bytes from each of the offsets `runs` in each row. `RUN` is `run`, or else 0.
+fn copy_rows<const RUN: usize>(
+    bytes: &[u8],
+    stride: usize,
+    rows: &[u64],
+    runs: &[usize],
+    run: usize,
+    out: &mut [MaybeUninit<u8>],
+) {
+    // A constant length turns the call to `memcpy` into a move or two.
+    let run = if RUN == 0 { run } else { RUN };
+    let start = |row: u64| row as usize * stride;
+    if runs.len() > 1 {
+        for (&row, out) in rows.iter().zip(out.chunks_exact_mut(runs.len() * run)) {
+            for (offset, out) in runs.iter().zip(out.chunks_exact_mut(run)) {
+                copy(&bytes[start(row) + offset..][..run], out);
+            }
+        }
+        return;
+    }
+    // The processor cannot guess the next row. Within a long row it soon finds its own way.
+    let head = run.min(8 * CACHE_LINE);
+    let ahead = LINES_AHEAD / (head.div_ceil(CACHE_LINE) + usize::from(run > 8));
+    let fetch = |row: u64| {
+        let first = bytes.as_ptr().wrapping_add(start(row));
+        (0..head).step_by(CACHE_LINE).for_each(|offset| prefetch(first.wrapping_add(offset)));
+        if run > 8 {
+            prefetch(first.wrapping_add(head - 1));
+        }
+    };
+    rows.iter().take(ahead).for_each(|&row| fetch(row));
+    for (index, (&row, out)) in rows.iter().zip(out.chunks_exact_mut(run)).enumerate() {
+        if let Some(&later) = rows.get(index + ahead) {
+            fetch(later);
+        }
+        copy(&bytes[start(row)..][..run], out);
+    }
+}
+
+#[inline(always)]
+#[allow(unsafe_code)]
+fn copy(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    // SAFETY: `MaybeUninit<u8>` has the layout of `u8`, and a shared slice cannot be written to.
+    to.copy_from_slice(unsafe { std::slice::from_raw_parts(from.as_ptr().cast(), from.len()) });
+}
+
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(3),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn agrees_with_indexing(
+            shape in [1..6usize, 1..6usize, 1..20usize],
+            axis in 0..3usize,
+            skipped in 0..2usize,
+            picks in prop::collection::vec(0..1000u64, 0..90),
+        ) {
+            // Each element holds its own indices as digits, in a view that may skip a column.
+            let [a, b, c] = shape;
+            let value = |[i, j, k]: [usize; 3]| (i * 10_000 + j * 100 + k) as u32;
+            let all = |[a, b, c]: [usize; 3]| {
+                (0..a * b * c).map(move |flat| [flat / (b * c), flat / c % b, flat % c])
+            };
+            let values: Vec<_> = all([a, b, c + skipped]).map(value).collect();
+            let array = Array::new(Arc::new(values), 0, Scalar::U32, vec![a, b, c + skipped]);
+            let array = array.unwrap().narrow(2, skipped..c + skipped).unwrap();
+
+            let rows: Vec<_> = picks.iter().map(|pick| pick % shape[axis] as u64).collect();
+            let mut gathered = shape;
+            gathered[axis] = rows.len();
+            let expected = all(gathered).map(|mut index| {
+                index[axis] = rows[index[axis]] as usize;
+                index[2] += skipped;
+                value(index)
+            });
+            prop_assert_eq!(array.gather(axis, &rows), Words::Four(expected.collect()));
+        }
+    }
+}
