@@ -7,6 +7,7 @@ pub mod array;
 mod atomic;
 pub mod bodies;
 mod error;
+mod text;
 
 pub use atomic::AtomicFile;
 pub use error::FileError;

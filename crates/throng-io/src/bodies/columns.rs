@@ -1,0 +1,204 @@
+//! What each column means, and the checks that every format's values go through.
+
+use std::path::Path;
+
+use super::{MAX_BODIES, Table};
+use crate::FileError;
+use crate::text::quoted;
+
+/// The meaning of a column. The number is an axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Role {
+    Mass,
+    Position(usize),
+    Velocity(usize),
+    Momentum(usize),
+    Edge(usize),
+    Charge,
+    Softening,
+    Time,
+    Name,
+    Species,
+}
+
+impl Role {
+    /// The meaning of a heading, whatever its case, punctuation and bracketed unit.
+    pub fn of(heading: &str) -> Option<Self> {
+        let bare = heading.split(['(', '[', '/']).next().unwrap_or_default();
+        let key: String = bare.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+        match key.as_str() {
+            "m" | "mass" | "masses" | "masse" | "masa" | "massa" => Some(Self::Mass),
+            "q" | "charge" | "charges" | "initialcharges" => Some(Self::Charge),
+            "softening" | "softenings" | "soft" | "eps" | "softeninglength" => {
+                Some(Self::Softening)
+            }
+            "time" => Some(Self::Time),
+            "name" | "names" | "label" | "body" | "object" | "planet" => Some(Self::Name),
+            "species" | "type" | "element" | "symbol" | "symbols" => Some(Self::Species),
+            _ => ["x", "y", "z"].iter().enumerate().find_map(|(axis, letter)| {
+                let stems = [key.strip_prefix(letter), key.strip_suffix(letter)];
+                stems.into_iter().flatten().find_map(|stem| Some(Self::vector(stem)?(axis)))
+            }),
+        }
+    }
+
+    /// The meaning of a lower-case name that stands for one column per axis.
+    pub fn vector(stem: &str) -> Option<fn(usize) -> Self> {
+        match stem {
+            "" | "0" | "r" | "pos" | "position" | "positions" | "coord" | "coords"
+            | "coordinate" | "coordinates" => Some(Self::Position),
+            "v" | "v0" | "vel" | "velo" | "velocity" | "velocities" | "dot" => Some(Self::Velocity),
+            "momentum" | "momenta" => Some(Self::Momentum),
+            "box" => Some(Self::Edge),
+            _ => None,
+        }
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Name | Self::Species)
+    }
+}
+
+/// One column of a file, with the values read so far.
+#[derive(Debug)]
+pub(super) struct Column {
+    pub heading: String,
+    pub role: Option<Role>,
+    /// Whether a column without a role was seen to hold a number.
+    pub numeric: bool,
+    pub texts: Vec<String>,
+    numbers: Vec<f64>,
+}
+
+impl Column {
+    pub fn new(heading: impl Into<String>, role: Option<Role>) -> Self {
+        let heading = heading.into().chars().filter(|c| !c.is_control()).take(60).collect();
+        Self { heading, role, numeric: false, texts: Vec::new(), numbers: Vec::new() }
+    }
+
+    /// Adds a value, or says why no body can have it.
+    pub fn push(&mut self, value: f64) -> Result<(), String> {
+        let changed = self.numbers.first().is_some_and(|&first| first != value);
+        Err(match self.role {
+            _ if self.numbers.len() == MAX_BODIES => too_many(),
+            _ if value.is_nan() => "the value is NaN".into(),
+            _ if value.is_infinite() => "the value is infinite, or too large for 64 bits".into(),
+            Some(Role::Mass) if value < 0.0 => format!("the mass {value:?} is negative"),
+            Some(Role::Softening) if value < 0.0 => format!("the softening {value:?} is negative"),
+            Some(Role::Edge(_)) if value <= 0.0 => {
+                format!("the box edge {value:?} is not positive")
+            }
+            Some(Role::Edge(_)) if changed => "the box differs from that of the first row".into(),
+            Some(Role::Time) if changed => {
+                "the time differs from that of the first row; keep the rows of one moment".into()
+            }
+            _ => {
+                self.numbers.push(value);
+                return Ok(());
+            }
+        })
+    }
+}
+
+pub(super) fn too_many() -> String {
+    format!("there are more bodies than the limit of {MAX_BODIES}")
+}
+
+/// Refuses headings that say one thing twice or leave a doubt.
+pub(super) fn check(columns: &[Column]) -> Result<(), String> {
+    let has = |role| columns.iter().any(|column| column.role == Some(role));
+    for (index, column) in columns.iter().enumerate().filter(|(_, column)| column.role.is_some()) {
+        if let Some(twin) = columns[..index].iter().find(|other| other.role == column.role) {
+            let (first, second) = (quoted(&twin.heading), quoted(&column.heading));
+            return Err(format!("{first} and {second} mean the same; rename or remove one"));
+        }
+    }
+    if !has(Role::Position(0)) || !has(Role::Position(1)) {
+        return Err("there are no positions; name them x, y and, in three dimensions, z".into());
+    }
+    let moving = has(Role::Velocity(0)) || has(Role::Momentum(0));
+    let doubtful = |column: &&Column| {
+        ["px", "p_x", "u", "dx", "v1"].contains(&column.heading.to_lowercase().as_str())
+    };
+    if let Some(column) = columns.iter().find(doubtful).filter(|_| !moving) {
+        let heading = quoted(&column.heading);
+        return Err(format!(
+            "{heading} may be a velocity; name velocities vx, vy, vz, or remove it"
+        ));
+    }
+    if has(Role::Momentum(0)) && !has(Role::Velocity(0)) && !has(Role::Mass) {
+        return Err("there are momenta but no masses to turn them into velocities".into());
+    }
+    Ok(())
+}
+
+/// Builds a table from columns of equal length that have passed [`check`].
+pub(super) fn assemble(path: &Path, mut columns: Vec<Column>) -> Result<Table, FileError> {
+    let fail = |cause: String| FileError::invalid(path, cause);
+    let mut texts = |role| {
+        let column = columns.iter_mut().find(|column| column.role == Some(role))?;
+        Some(std::mem::take(&mut column.texts))
+    };
+    let (names, species) = (texts(Role::Name), texts(Role::Species));
+    let get = |role| columns.iter().find(|c| c.role == Some(role)).map(|c| &c.numbers);
+    let count = get(Role::Position(0)).map_or(0, Vec::len);
+    if count == 0 {
+        return Err(fail("there are no bodies in the file".into()));
+    }
+    let dimension = if get(Role::Position(2)).is_some() { 3 } else { 2 };
+    let upward = get(Role::Velocity(2)).or(get(Role::Momentum(2)));
+    if dimension == 2 && upward.is_some_and(|values| values.iter().any(|&value| value != 0.0)) {
+        return Err(fail("bodies move along z but have no z; add a z column".into()));
+    }
+
+    let mut notices = Vec::new();
+    let unused = columns.iter().filter(|column| column.role.is_none() && column.numeric);
+    let unused = unused.map(|column| quoted(&column.heading)).collect::<Vec<_>>().join(", ");
+    if !unused.is_empty() {
+        notices.push(format!("these columns are not used: {unused}"));
+    }
+    let masses = get(Role::Mass).cloned().unwrap_or_else(|| {
+        notices.push("there are no masses, so each is 1".into());
+        vec![1.0; count]
+    });
+    let (mut positions, mut velocities) =
+        (vec![0.0; count * dimension], vec![0.0; count * dimension]);
+    for axis in 0..dimension {
+        let momenta = get(Role::Momentum(axis));
+        for body in 0..count {
+            let at = body * dimension + axis;
+            positions[at] = get(Role::Position(axis)).map_or(0.0, |values| values[body]);
+            velocities[at] = match (get(Role::Velocity(axis)), momenta) {
+                (Some(values), _) => values[body],
+                (None, Some(values)) => values[body] / masses[body],
+                (None, None) => 0.0,
+            };
+            if !velocities[at].is_finite() {
+                let cause = "has a momentum, but too little mass to give a velocity";
+                return Err(fail(format!("body {} {cause}", body + 1)));
+            }
+        }
+    }
+    let still =
+        (0..dimension).filter(|&a| get(Role::Velocity(a)).or(get(Role::Momentum(a))).is_none());
+    let still: Vec<_> = still.map(|axis| ["vx", "vy", "vz"][axis]).collect();
+    if !still.is_empty() && (still.len() < dimension || !unused.is_empty()) {
+        notices.push(format!("{} not given, and so 0", still.join(", ")));
+    }
+    let edges: Vec<f64> = (0..dimension).filter_map(|a| Some(get(Role::Edge(a))?[0])).collect();
+    if !edges.is_empty() && edges.len() < dimension {
+        return Err(fail("the box needs an edge for each axis: box_x, box_y, box_z".into()));
+    }
+    Ok(Table {
+        dimension,
+        masses,
+        positions,
+        velocities,
+        names,
+        species,
+        charges: get(Role::Charge).cloned(),
+        softenings: get(Role::Softening).cloned(),
+        periodic_box: (!edges.is_empty()).then_some(edges),
+        notices,
+    })
+}
