@@ -6,8 +6,10 @@
 pub mod array;
 mod atomic;
 pub mod bodies;
+pub mod checkpoint;
 mod error;
 mod text;
+pub mod trajectory;
 
 pub use atomic::AtomicFile;
 pub use error::FileError;

@@ -104,15 +104,21 @@ pub(super) fn too_many() -> String {
     format!("there are more bodies than the limit of {MAX_BODIES}")
 }
 
-/// Refuses headings that say one thing twice or leave a doubt.
-pub(super) fn check(columns: &[Column]) -> Result<(), String> {
-    let has = |role| columns.iter().any(|column| column.role == Some(role));
+/// Refuses headings that say one thing twice.
+pub(super) fn check_twins(columns: &[Column]) -> Result<(), String> {
     for (index, column) in columns.iter().enumerate().filter(|(_, column)| column.role.is_some()) {
         if let Some(twin) = columns[..index].iter().find(|other| other.role == column.role) {
             let (first, second) = (quoted(&twin.heading), quoted(&column.heading));
             return Err(format!("{first} and {second} mean the same; rename or remove one"));
         }
     }
+    Ok(())
+}
+
+/// Refuses headings that leave a doubt.
+pub(super) fn check(columns: &[Column]) -> Result<(), String> {
+    check_twins(columns)?;
+    let has = |role| columns.iter().any(|column| column.role == Some(role));
     if !has(Role::Position(0)) || !has(Role::Position(1)) {
         return Err("there are no positions; name them x, y and, in three dimensions, z".into());
     }

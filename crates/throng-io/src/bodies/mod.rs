@@ -5,6 +5,7 @@ mod delimited;
 mod fields;
 mod header;
 mod number;
+mod numpy;
 pub(crate) mod write;
 mod xyz;
 
@@ -90,14 +91,34 @@ impl Table {
     }
 }
 
-/// Reads bodies from CSV, TSV, a whitespace table, XYZ or extended XYZ.
+/// Numbers the species from 0, in order of first appearance.
+pub(crate) fn number_kinds(species: &[String]) -> impl Iterator<Item = usize> {
+    let mut numbers = std::collections::HashMap::new();
+    species.iter().map(move |kind| {
+        let next = numbers.len();
+        *numbers.entry(kind).or_insert(next)
+    })
+}
+
+/// Reads bodies from CSV, TSV, a whitespace table, XYZ, extended XYZ, `.npy` or `.npz`.
 ///
 /// The contents decide the format, with the extension as a hint. There is at least one body, every
 /// number is finite, and no mass is negative. Missing velocities are 0, and a missing `z` means
 /// two dimensions.
 pub fn read(path: &Path) -> Result<Table, FileError> {
-    let text = text::decode(path, text::read_bytes(path, MAX_FILE_BYTES)?)?;
+    let bytes = text::read_bytes(path, MAX_FILE_BYTES)?;
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if bytes.starts_with(b"\x93NUMPY") || extension == "npy" {
+        drop(bytes);
+        return numpy::read_table(path);
+    }
+    let first_entry = &bytes[..bytes.len().min(256)];
+    let holds_npy = bytes.starts_with(b"PK") && first_entry.windows(4).any(|part| part == b".npy");
+    if holds_npy || extension == "npz" {
+        drop(bytes);
+        return numpy::read_archive(path);
+    }
+    let text = text::decode(path, bytes)?;
     if xyz::recognises(&text, extension == "xyz" || extension == "extxyz") {
         xyz::read(path, &text)
     } else {
