@@ -8,6 +8,8 @@ mod atomic;
 pub mod bodies;
 pub mod checkpoint;
 mod error;
+#[cfg(feature = "pictures")]
+pub mod picture;
 mod text;
 pub mod trajectory;
 

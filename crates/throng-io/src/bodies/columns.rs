@@ -123,14 +123,24 @@ pub(super) fn check(columns: &[Column]) -> Result<(), String> {
         return Err("there are no positions; name them x, y and, in three dimensions, z".into());
     }
     let moving = has(Role::Velocity(0)) || has(Role::Momentum(0));
-    let doubtful = |column: &&Column| {
-        ["px", "p_x", "u", "dx", "v1"].contains(&column.heading.to_lowercase().as_str())
-    };
-    if let Some(column) = columns.iter().find(doubtful).filter(|_| !moving) {
-        let heading = quoted(&column.heading);
-        return Err(format!(
-            "{heading} may be a velocity; name velocities vx, vy, vz, or remove it"
-        ));
+    // A default must not stand in for a column that is there under a name not understood.
+    let likely: [(bool, &[&str], &str, &str); 3] = [
+        (moving, &["px", "u", "dx", "v1", "vx", "vel", "velocity"], "velocity", "vx, vy or vz"),
+        (has(Role::Mass), &["m", "mass", "msun", "gm", "weight"], "mass", "mass"),
+        (has(Role::Position(2)), &["z"], "position", "z"),
+    ];
+    for column in columns.iter().filter(|column| column.role.is_none()) {
+        let lower = column.heading.to_lowercase().replace("p_x", "px").replace("v_x", "vx");
+        let words = || lower.split(|c: char| !c.is_alphanumeric());
+        for (found, hints, what, name) in likely {
+            // A lone letter later in a heading is more often a unit, as in `radius_m`.
+            let hinted =
+                |(at, word): (usize, &str)| hints.contains(&word) && (at == 0 || word.len() > 1);
+            if !found && words().enumerate().any(hinted) {
+                let heading = quoted(&column.heading);
+                return Err(format!("{heading} may be a {what}; rename it {name}, or remove it"));
+            }
+        }
     }
     if has(Role::Momentum(0)) && !has(Role::Velocity(0)) && !has(Role::Mass) {
         return Err("there are momenta but no masses to turn them into velocities".into());

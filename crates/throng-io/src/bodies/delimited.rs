@@ -13,6 +13,13 @@ use crate::text::Lines;
 pub(super) fn read(path: &Path, text: &str) -> Result<Table, FileError> {
     let Layout { separator, mut columns, rows, mut notices } = header::find(path, text)?;
     let mut rows = Rows { path, lines: rows, separator, dropped: None };
+    let mut after_units = rows;
+    if let Some(Ok((line, fields))) = after_units.next()
+        && fields.iter().all(|field| is_unit(field))
+    {
+        notices.push(format!("line {line} is taken as units, which are not converted"));
+        rows = after_units;
+    }
     let mark = decimal_mark(rows, &columns)?;
     // A separator at the end of the header alone adds no column.
     let unnamed = |(index, column): (usize, &Column)| column.heading == (index + 1).to_string();
@@ -46,6 +53,14 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Table, FileError> {
     let mut table = columns::assemble(path, columns)?;
     table.notices.splice(..0, notices);
     Ok(table)
+}
+
+/// Whether a field may be a unit such as `kg`, `[m/s]` or nothing, and is no value, even a broken one.
+fn is_unit(field: &str) -> bool {
+    let missing = ["na", "n/a", "null", "none"].iter().any(|word| field.eq_ignore_ascii_case(word));
+    let bare = field.trim_start_matches('-');
+    let wordy = bare.chars().next().is_none_or(|c| c.is_alphabetic() || "([°".contains(c));
+    wordy && !missing && !number::is_number(field)
 }
 
 /// Adds one row to the columns, passing text through `clean`.

@@ -25,7 +25,7 @@ pub(super) fn split(line: &str, separator: char) -> Fields<'_> {
 pub(super) fn comment(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let broken = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#NV"];
-    let text = line.trim_start_matches(['#', '%', '!']);
+    let text = line.trim_start_matches(['#', '%', '!', '`']);
     let overflow = line.starts_with("###") && text.starts_with([',', ';']);
     let is_value = overflow || broken.iter().any(|value| line.starts_with(value));
     (text.len() < line.len() && !is_value).then_some(text)

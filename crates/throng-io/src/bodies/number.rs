@@ -75,6 +75,11 @@ fn parse(text: &str, mark: Mark) -> Option<f64> {
     if may_be_thousands(text) && text.contains(other) {
         return None;
     }
+    let narrow = |c| match c {
+        '！'..='～' => char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c),
+        _ => c,
+    };
+    let text: String = text.chars().map(narrow).collect();
     let text = text.replace(['−', '–'], "-").replace(['D', 'd', 'Q', 'q'], "e").replace("*^", "e");
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let sign = &text[..text.len() - unsigned.len()];

@@ -62,7 +62,7 @@ pub(super) fn read_archive(path: &Path) -> Result<Table, FileError> {
             continue;
         }
         let mut array = archive.read(name)?;
-        if let [frames @ 1.., _, _] = *array.shape() {
+        if let [frames @ (1..), _, _] = *array.shape() {
             notices.push(format!("{} has {frames} frames, and the last is used", quoted(name)));
             array = array.index(0, frames - 1).unwrap_or(array);
         }
