@@ -65,8 +65,13 @@ pub(super) fn find<'a>(path: &Path, text: &'a str) -> Result<Layout<'a>, FileErr
         }
         (Some(mut header), row) => {
             // A comment need not be punctuated like the rows below it.
-            if let Some((_, separator, _)) = row.filter(|_| header.commented) {
+            if let Some((_, separator, width)) = row.filter(|_| header.commented) {
                 header.separator = separator;
+                // A remark may follow a full list of names.
+                let names = header.headings.iter().take_while(|name| Role::of(name).is_some());
+                if names.count() == width {
+                    header.headings.truncate(width);
+                }
             }
             let line = header.line;
             named(header).map_err(|cause| FileError::invalid(path, cause).at_line(line))

@@ -10,7 +10,7 @@ pub const SPELLINGS: [&str; 10] = [
     "\u{feff}sep=;\r\nM;X;Y;Z;VX;VY;VZ\r\n2;1,5;-2;1.000,0;0,25;0;-1\r\n;;;;;;\r\n0,5;4;5;6;7;8;9",
     "Run 3, in x and y\r\rName\tv_x\tv_y\tv_z\tMass (kg)\tx\ty\tz\ra b\t.25\t0\t−1\t2\t1.5\t-2\t1e3\r\t7\t8\t9\t.5\t4\t5\t6",
     "# two bodies\n 2 1.5 -2 1.0D+03 0.25 0 -1 # first\n\n 0.5 4 5 6 7 8 9\n",
-    "# Columns: x y z vx vy vz m\n1.5 -2 1.0+003 0.25 0 -1 2\n4 5 6 7 8 9 0.5\n",
+    "# Columns: x y z vx vy vz m in AU and years\n1.5 -2 1.0+003 0.25 0 -1 2\n4 5 6 7 8 9 0.5\n",
     "name, m, x, y, z, vx, vy, vz,\n \"a,\n\"\"b\", 2, \"1.5\", -2, \"1,000.0\", 0.25, 0, -1,\nc,0.5,4,5,6,7,8,9\n",
     ",mass,x,y,z,vx,vy,vz\n0,2,1.5,-2,1000,0.25,0,-1\n1,0.5,4,5,6,7,8,9\n",
     "```\nmass,x,y,z,vx,vy,vz\nkg,m,m,m,m/s,m/s,m/s\n２,1.5,-2,1000,0.25,0,-1\n0.5,4,5,6,7,8,9\n```\n",
