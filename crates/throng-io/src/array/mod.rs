@@ -1,6 +1,7 @@
 //! Arrays of numbers on the host: NumPy's formats, safetensors and CSV.
 
 mod convert;
+mod csv;
 mod gather;
 mod npy;
 mod npz;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use convert::{Misfit, Scalar};
+pub use csv::Table;
 pub use gather::Words;
 pub use npy::read_npy;
 pub use npz::Npz;

@@ -1,0 +1,73 @@
+//! A perceptron with one hidden layer.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use rand::RngExt;
+use throng::batch::Batches;
+use throng::burn::module::{Module, Param};
+use throng::burn::nn::Linear;
+use throng::burn::nn::loss::CrossEntropyLossConfig;
+use throng::burn::prelude::*;
+use throng::burn::tensor::activation::relu;
+use throng::burn::{self, tensor::backend::Backend};
+use throng::{Key, ThrongBackend};
+
+use crate::data::{CLASSES, PIXELS, Uploads};
+
+const HIDDEN: usize = 128;
+
+#[derive(Module, Debug)]
+pub struct Mlp<B: Backend> {
+    hidden: Linear<B>,
+    output: Linear<B>,
+}
+
+impl<B: Backend> Mlp<B> {
+    /// Draws the weights from `key`, since Burn's own generator differs between backends.
+    pub fn new(key: Key, device: &B::Device) -> Self {
+        let mut rng = key.rng();
+        let mut layer = |inputs: usize, outputs: usize| {
+            let bound = (6.0 / (inputs + outputs) as f32).sqrt();
+            let values = (0..inputs * outputs).map(|_| rng.random_range(-bound..bound)).collect();
+            let weight = Tensor::from_data(TensorData::new(values, [inputs, outputs]), device);
+            let bias = Some(Param::from_tensor(Tensor::zeros([outputs], device)));
+            Linear { weight: Param::from_tensor(weight), bias }
+        };
+        Self { hidden: layer(PIXELS, HIDDEN), output: layer(HIDDEN, CLASSES) }
+    }
+
+    /// The score of each class, `[rows, CLASSES]`, for `[rows, PIXELS]` of 0 to 255.
+    fn forward(&self, pixels: Tensor<B, 2>) -> Tensor<B, 2> {
+        self.output.forward(relu(self.hidden.forward(pixels / 255.0)))
+    }
+
+    pub fn loss(&self, (pixels, labels): (Tensor<B, 2>, Tensor<B, 1, Int>)) -> Tensor<B, 1> {
+        CrossEntropyLossConfig::new().init(&labels.device()).forward(self.forward(pixels), labels)
+    }
+
+    /// A hash of every bit of the weights, by which two runs can be compared.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        for Linear { weight, bias } in [&self.hidden, &self.output] {
+            hasher.write(weight.to_data().as_bytes());
+            bias.iter().for_each(|bias| hasher.write(bias.to_data().as_bytes()));
+        }
+        hasher.finish()
+    }
+}
+
+impl<B: ThrongBackend> Mlp<B> {
+    /// The percentage of rows whose class gets the highest score.
+    pub fn accuracy(&self, batches: &Batches<Uploads<B>>) -> throng::Result<f64> {
+        let (mut right, mut all) = (0, 0);
+        for batch in batches.epoch(0) {
+            let (pixels, labels) = batch?;
+            let (guesses, labels) =
+                (self.forward(pixels).argmax(1).into_data(), labels.into_data());
+            right +=
+                guesses.iter::<i64>().zip(labels.iter::<i64>()).filter(|(a, b)| a == b).count();
+            all += labels.num_elements();
+        }
+        Ok(100.0 * right as f64 / all as f64)
+    }
+}
