@@ -23,7 +23,7 @@ struct Training {
     /// A folder with Fashion-MNIST's four files [default: that of Debian's dataset-fashion-mnist]
     folder: Option<PathBuf>,
     /// How many times to go through the data
-    #[arg(long, default_value_t = 6)]
+    #[arg(long, default_value_t = 10)]
     epochs: u64,
     /// Where the run is saved every 100 steps, until it ends
     #[arg(long, default_value = "train_classifier.checkpoint")]

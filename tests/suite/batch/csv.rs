@@ -73,6 +73,7 @@ fn a_header_is_told_from_data() -> Outcome {
     assert_eq!(values("7\n8.5\n")?, [7.0, 8.5]);
     assert_eq!(values("label\n7\n")?, [7.0]);
     assert_eq!(values("0,1,label\n0.5,0.25,3\n")?, [0.5, 0.25, 3.0]);
+    assert_eq!(read("name,a\n#1 fan,5\n# x,6\nz,7\n")?.column("a")?.to_vec::<i64>()?, [5, 7]);
     assert_eq!(read("a,b\n")?.column("b")?.shape(), [0]);
     assert_eq!(read("5.1,setosa\n6.3,virginica\n")?.column("0")?.to_vec::<f64>()?, [5.1, 6.3]);
     for unclear in ["0,1\n0.5,0.25\n", "id,2019\n1,5\n"] {
@@ -105,17 +106,18 @@ fn a_fault_names_its_line_and_column() -> Outcome {
     refused(read("a,b\n1,2\n3,4\n5,6,7\n"), &["line 4", "has 3"]);
     refused(read("name,b\nx,2\ny,4\nTotal,6\n"), &["line 4", "totals"]);
     refused(read("a,b\n1,2\n")?.column("c"), &["no column `c`", "`a`, `b`"]);
+    refused(read("a,note\n1,x\n2,\"y\n3,z\n"), &["line 3", "never closed"]);
     refused(read("a,a\n1,2\n")?.column("a"), &["several columns"]);
     Ok(())
 }
 
 fn what_is_not_a_table_is_refused() -> Outcome {
     refused(read(""), &["empty"]);
-    refused(read("\n \n"), &["no rows"]);
-    refused(Csv::read(fixture("stored.npz")), &["zip archive"]);
+    refused(read("\n \n"), &["empty"]);
+    refused(Csv::read(fixture("stored.npz")), &["archive"]);
     refused(Csv::read(fixture("npy/cube.npy")), &["not text"]);
     let huge = tempfile::NamedTempFile::new()?;
     huge.as_file().set_len((2 << 30) + 1)?;
-    refused(Csv::read(huge.path()), &["limit of 2 GiB"]);
+    refused(Csv::read(huge.path()), &["limit of 2048 MiB"]);
     Ok(())
 }

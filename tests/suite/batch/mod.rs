@@ -11,6 +11,7 @@ mod sampling;
 mod tensors;
 #[cfg(feature = "train")]
 mod training;
+mod uploads;
 
 use std::ops::Range;
 
@@ -33,6 +34,7 @@ pub fn register(suite: &mut Suite) {
     tensors::register(suite);
     #[cfg(feature = "train")]
     training::register(suite);
+    uploads::register(suite);
 }
 
 /// Batches of the row indices themselves.

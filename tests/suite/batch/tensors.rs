@@ -1,12 +1,11 @@
-//! Batches of tensors, and uploads, on every backend.
+//! Batches of tensors, on every backend.
 
 use std::collections::HashSet;
 
 use proptest::prelude::*;
-use throng::batch::{Along, Array, Batches, Select, Upload};
+use throng::batch::{Along, Array, Batches, Select};
 use throng::burn::tensor::{Bool, DType, Int, Tensor, TensorData};
-use throng::profile::{Activity, Profiler};
-use throng::{Key, Precision, ThrongBackend};
+use throng::{Key, ThrongBackend};
 
 use super::{property, refused, rows_of, shuffled};
 use crate::harness::{Outcome, Suite};
@@ -20,15 +19,13 @@ pub fn register(suite: &mut Suite) {
         views_and_empty_tensors_are_dealt_rightly,
         ranks_count_each_row_once,
         a_resumed_run_is_the_uninterrupted_one,
-        uploads_convert_each_batch,
-        a_sorted_file_gives_mixed_batches,
     );
-    on_backends!(suite, [ndarray, flex]: f64_keeps_every_bit, the_profiler_sees_each_stage);
     #[cfg(feature = "autodiff")]
     once!(suite, gradients_flow_through_a_batch);
 }
 
-fn floats<B: ThrongBackend, const D: usize>(
+/// 0, `scale`, 2 `scale` and so on, in row-major order.
+pub fn floats<B: ThrongBackend, const D: usize>(
     shape: [usize; D],
     scale: f32,
     device: &B::Device,
@@ -37,7 +34,7 @@ fn floats<B: ThrongBackend, const D: usize>(
     Tensor::from_data(TensorData::new(values, shape), (device, DType::F32))
 }
 
-fn numbers(data: TensorData) -> Vec<u64> {
+pub fn numbers(data: TensorData) -> Vec<u64> {
     data.iter::<f64>().map(|value| value as u64).collect()
 }
 
@@ -174,80 +171,6 @@ fn a_resumed_run_is_the_uninterrupted_one<B: ThrongBackend>(device: &B::Device) 
     assert_eq!(Batches::new(host, 4)?.shuffle(Key::new(1)).resume(&state)?.len(), 0);
     let other = Batches::new(floats::<B, 1>([198], 2.0, device), 4)?.shuffle(Key::new(1));
     refused(other.resume(&state), &["fingerprint"]);
-    Ok(())
-}
-
-fn uploads_convert_each_batch<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    let table = Array::from_vec(vec![255u8, 9, 0, 128, 8, 1], [2, 3])?;
-    let data = (
-        Upload::<B, 2>::new(table.columns(0..2)?, device),
-        Upload::<B, 1, Int>::new(table.column(1)?, device),
-        Upload::<B, 1, Bool>::new(table.column(2)?, device),
-    );
-    let (x, y, z) = Batches::new(data, 2)?.subset(vec![1, 0])?.epoch(0).next().ok_or("none")??;
-    assert_eq!(x.into_data().as_slice::<f32>()?, [128.0, 8.0, 255.0, 9.0]);
-    assert_eq!(y.dtype(), Tensor::<B, 1, Int>::from_data([0], device).dtype());
-    assert_eq!(numbers(y.to_data()), [8, 9]);
-    assert!(z.into_data().iter::<bool>().eq([true, false]));
-
-    let labels = |array| -> throng::Result<Vec<_>> {
-        Batches::new(Upload::<B, 1, Int>::new(array, device), 2)?.epoch(0).collect()
-    };
-    let largest = (1u64 << (8 * y.dtype().size() - 1)) - 1;
-    let fits = labels(Array::from_vec(vec![largest], [1])?)?;
-    assert!(fits[0].to_data().iter::<u64>().eq([largest]));
-    let too_large = Array::from_vec(vec![0, 0, 0, largest + 1], [4])?;
-    refused(labels(too_large), &["row 3", &(largest + 1).to_string(), "does not fit"]);
-    refused(labels(Array::from_vec(vec![1.0, 2.5], [2])?), &["row 1", "2.5"]);
-    refused(labels(table), &["[2, 3]", "rank 1"]);
-    Ok(())
-}
-
-fn a_sorted_file_gives_mixed_batches<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    // The window holds a twentieth of the file, as it would of one much larger than memory.
-    let rows = 200_003;
-    let labels: Vec<_> = (0..rows).map(|row| (row * 10 / rows) as u8).collect();
-    let file = super::files::npy("|u1", &format!("({rows},)"), &labels)?;
-    let batches = Batches::new(Upload::<B, 1, Int>::new(Array::npy(&file)?, device), 1000)?;
-    let mut totals = [0; 10];
-    for batch in batches.shuffle_blocks(Key::new(1), 50, 200)?.epoch(0) {
-        let mut counts = [0; 10];
-        numbers(batch?.into_data()).iter().for_each(|&label| counts[label as usize] += 1);
-        if counts.iter().sum::<u32>() == 1000 {
-            assert!(counts.iter().all(|count| (10..250).contains(count)), "{counts:?}");
-        }
-        totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-    }
-    assert!(totals.iter().all(|total| (20_000..=20_001).contains(total)), "{totals:?}");
-    Ok(())
-}
-
-fn f64_keeps_every_bit<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    let values = [0.1, 1e300, 1.0 + f64::EPSILON];
-    let array = Array::from_vec(values.to_vec(), [3])?;
-    let tensor = Tensor::<B, 1>::from_data(values, (device, DType::F64));
-    let data = (tensor, Upload::<B, 1>::new(array.clone(), (device, Precision::F64)));
-    let (held, sent) = Batches::new(data, 3)?.epoch(0).next().ok_or("no batch")??;
-    assert_eq!(held.into_data().as_slice::<f64>()?, values);
-    assert_eq!(sent.into_data().as_slice::<f64>()?, values);
-    let narrowed = Batches::new(Upload::<B, 1>::new(array, device), 3)?.epoch(0).next();
-    refused(narrowed.ok_or("no batch")?, &["row 1", "1e300", "use f64"]);
-    Ok(())
-}
-
-fn the_profiler_sees_each_stage<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    let upload = Upload::<B, 1>::new(Array::from_vec(vec![0u8; 10], [10])?, device);
-    let batches = Batches::new((upload, Select::new(floats::<B, 1>([10], 1.0, device), 0)), 4)?;
-    let profiler = Profiler::start();
-    batches.epoch(0).try_for_each(|batch| batch.map(drop))?;
-    let profile = profiler.finish();
-    let seen = profile.entries().iter().map(|entry| (&*entry.name, entry.activity, entry.count));
-    let expected = [
-        ("batch gather", Activity::Kernel, 3),
-        ("batch select", Activity::Kernel, 3),
-        ("batch upload", Activity::Transfer, 3),
-    ];
-    assert_eq!(seen.collect::<HashSet<_>>(), expected.into());
     Ok(())
 }
 

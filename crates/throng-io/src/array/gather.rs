@@ -27,8 +27,12 @@ impl Words {
 }
 
 const CACHE_LINE: usize = 64;
-/// About how many cache lines are asked for ahead of the copy.
-const LINES_AHEAD: usize = 64;
+/// About how much memory is asked for ahead of the copy.
+const BYTES_AHEAD: usize = 8 << 10;
+/// A row of up to this many bytes is asked for all at once.
+const SHORT_ROW: usize = 512;
+/// In a row of more, the processor's own prefetcher does as well.
+const LONG_ROW: usize = 64 << 10;
 
 impl Array {
     /// The entries `rows` of `axis`, in row-major order and this machine's byte order.
@@ -138,22 +142,26 @@ fn copy_rows<const RUN: usize>(
         }
         return;
     }
-    // The processor cannot guess the next row. Within a long row it soon finds its own way.
-    let head = run.min(8 * CACHE_LINE);
-    let ahead = LINES_AHEAD / (head.div_ceil(CACHE_LINE) + usize::from(run > 8));
-    let fetch = |row: u64| {
-        let first = bytes.as_ptr().wrapping_add(start(row));
-        (0..head).step_by(CACHE_LINE).for_each(|offset| prefetch(first.wrapping_add(offset)));
-        if run > 8 {
-            prefetch(first.wrapping_add(head - 1));
-        }
-    };
-    rows.iter().take(ahead).for_each(|&row| fetch(row));
+    // The processor cannot guess the next row, so it is told well before the row is needed.
+    let ahead = BYTES_AHEAD.div_ceil(run + CACHE_LINE);
     for (index, (&row, out)) in rows.iter().zip(out.chunks_exact_mut(run)).enumerate() {
-        if let Some(&later) = rows.get(index + ahead) {
-            fetch(later);
+        let from = &bytes[start(row)..][..run];
+        let later = bytes.as_ptr().wrapping_add(start(*rows.get(index + ahead).unwrap_or(&row)));
+        prefetch(later.wrapping_add(run - 1));
+        if run <= SHORT_ROW {
+            (0..run - 1).step_by(CACHE_LINE).for_each(|at| prefetch(later.wrapping_add(at)));
+            copy(from, out);
+        } else if run <= LONG_ROW {
+            // Asking for one line as another is copied keeps the requests flowing evenly.
+            let ((lines, rest), (to, to_rest)) = (from.as_chunks(), out.as_chunks_mut());
+            for (at, (line, to)) in lines.iter().zip(to).enumerate() {
+                prefetch(later.wrapping_add(at * CACHE_LINE));
+                copy(line as &[_; CACHE_LINE], to as &mut [_; CACHE_LINE]);
+            }
+            copy(rest, to_rest);
+        } else {
+            copy(from, out);
         }
-        copy(&bytes[start(row)..][..run], out);
     }
 }
 
@@ -164,13 +172,14 @@ fn copy(from: &[u8], to: &mut [MaybeUninit<u8>]) {
     to.copy_from_slice(unsafe { std::slice::from_raw_parts(from.as_ptr().cast(), from.len()) });
 }
 
+/// Starts a load into the second-level cache, which can have more of them under way than the first.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]
 fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch never faults, whatever the address.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
 }
 
@@ -182,6 +191,18 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn rows_of_every_class_of_length_are_copied_whole() {
+        for width in [1, 2, 63, 64, 65, 512, 513, 576, 3136, LONG_ROW, LONG_ROW + 1] {
+            let values: Vec<u8> = (0..5 * width).map(|index| (index % 251) as u8).collect();
+            let rows = [4, 0, 4, 2, 1].repeat(5);
+            let expected = rows.iter().flat_map(|&row| &values[row as usize * width..][..width]);
+            let expected = Words::One(expected.copied().collect());
+            let array = Array::new(Arc::new(values), 0, Scalar::U8, vec![5, width]).unwrap();
+            assert_eq!(array.gather(0, &rows), expected, "{width}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {

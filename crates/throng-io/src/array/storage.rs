@@ -29,8 +29,8 @@ impl<T: bytemuck::NoUninit + Send + Sync> Storage for Vec<T> {
     }
 }
 
-/// Opens a regular file, and gives its length.
-pub(super) fn open(path: &Path) -> Result<(File, u64), FileError> {
+/// Opens a file that can be mapped.
+fn open(path: &Path) -> Result<File, FileError> {
     let fail = |error| FileError::io(path, "read", &error);
     // Asked before opening, because opening a pipe waits for a writer.
     let metadata = path.metadata().map_err(fail)?;
@@ -43,7 +43,7 @@ pub(super) fn open(path: &Path) -> Result<(File, u64), FileError> {
     if metadata.len() == 0 {
         return Err(FileError::invalid(path, "the file is empty"));
     }
-    Ok((File::open(path).map_err(fail)?, metadata.len()))
+    File::open(path).map_err(fail)
 }
 
 /// A file that the system pages in as it is read.
@@ -55,7 +55,7 @@ pub(super) struct Mapped {
 
 impl Mapped {
     pub(super) fn open(path: &Path) -> Result<Self, FileError> {
-        let (file, _) = open(path)?;
+        let file = open(path)?;
         #[allow(unsafe_code)]
         // SAFETY: the map is read-only and is only copied from, as bytes for which any value is
         // valid. No program can stop another from changing the file, so the public readers state

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "autodiff")]
 mod autodiff;
+pub(crate) mod capacity;
 #[cfg(cpu)]
 mod cpu;
 #[cfg(gpu)]

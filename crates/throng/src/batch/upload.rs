@@ -10,6 +10,7 @@ use super::convert::convert;
 use super::data::{Columns, Data, Fallible, Finish};
 use super::source::{Layout, Source, delegate};
 use super::tensor::Kind;
+use crate::backend::capacity::check_batch;
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Placement, Result, ThrongBackend};
 
@@ -64,8 +65,10 @@ impl<B: ThrongBackend, const D: usize, K: Kind<B>> Data for Upload<B, D, K> {
     fn prepare(self, columns: &mut Columns) -> Result<Finish<Self::Batch>> {
         let Placement { device, precision } = self.placement;
         let dtype = K::new_dtype(&device, precision);
+        check_batch(&device, dtype, 0)?;
         Ok(columns.add(Converted::new(self.source, D, dtype)?, move |data, parts| {
             let (device, recorder) = (parts.device::<B>(&device), Recorder::current());
+            check_batch(device, dtype, data.bytes.len())?;
             recorder.time(Activity::Transfer, "batch upload", || {
                 let batch = Tensor::from_data(data, (device, dtype));
                 if recorder.is_on() {

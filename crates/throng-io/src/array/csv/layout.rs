@@ -28,7 +28,7 @@ impl Layout {
         let (delimiter, rows) = delimit(text);
         let (comments, rows): (Vec<_>, Vec<_>) = rows.into_iter().partition(|r| is_comment(&r.1));
         let Some(usual) = usual_width(&rows) else {
-            return Err((1, "the file holds no rows".into()));
+            return Err((1, "the file is empty".into()));
         };
         // Titles and notes fill fewer cells than the table does. An index column has no name.
         let fills = |cells: &StringRecord| {
@@ -149,13 +149,19 @@ pub(super) fn is_blank(cells: &StringRecord) -> bool {
 /// Whether a row that is not blank is a remark. `#N/A` is a value, and so is `#12` beside numbers.
 pub(super) fn is_comment(cells: &StringRecord) -> bool {
     let Some(rest) = cells[0].trim().strip_prefix('#') else { return false };
-    let error_code = rest == "N/A" || rest.ends_with(['!', '?']);
-    rest.is_empty() || rest.contains(' ') || !(error_code || cells.iter().any(is_number))
+    let error_code = rest == "N/A" || rest.ends_with(['!', '?']) && !rest.contains(' ');
+    rest.is_empty() || rest.starts_with(' ') || !(error_code || cells.iter().any(is_number))
 }
 
-pub(super) fn is_total(cells: &StringRecord) -> bool {
+/// Why a row cannot be the last of `text`, if it cannot.
+pub(super) fn bad_ending(cells: &StringRecord, text: &str) -> Option<&'static str> {
     let label = cells[0].trim().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| word.eq_ignore_ascii_case(label))
+    if ["total", "totals", "grand total", "sum"].iter().any(|w| w.eq_ignore_ascii_case(label)) {
+        return Some("the last row holds totals, not data; delete it");
+    }
+    // Such a cell has swallowed every row after it.
+    let open = |cell: &str| cell.trim_end().contains('\n') && text.ends_with(cell);
+    cells.iter().next_back().is_some_and(open).then_some("a quotation mark is never closed")
 }
 
 /// The rows of a text, each with its line.

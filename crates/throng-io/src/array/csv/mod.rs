@@ -2,7 +2,6 @@
 
 mod layout;
 mod number;
-mod text;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +9,10 @@ use std::sync::Arc;
 use self::layout::{Layout, is_blank, is_comment};
 use self::number::Number;
 use super::{Array, Scalar, no_such_name};
-use crate::FileError;
+use crate::{FileError, text};
+
+/// The largest file that is parsed into memory.
+const MAX_BYTES: u64 = 2 << 30;
 
 /// The columns of a CSV file. One that holds anything but numbers fails only when asked for.
 #[derive(Debug)]
@@ -50,7 +52,10 @@ impl Table {
     /// Reads the file at `path`. Whether it has a `header` is worked out if that is `None`.
     pub fn read(path: impl AsRef<Path>, header: Option<bool>) -> Result<Self, FileError> {
         let path = path.as_ref();
-        let text = text::read(path)?;
+        let mut text = text::decode(path, text::read_bytes(path, MAX_BYTES)?)?;
+        if text.contains('\r') {
+            text = text::Lines::new(&text).flat_map(|(_, line)| [line, "\n"]).collect();
+        }
         let fail = |line, cause| FileError::invalid(path, cause).at_line(line);
         let layout = Layout::of(&text, header).map_err(|(line, cause)| fail(line, cause))?;
 
@@ -75,10 +80,10 @@ impl Table {
                 }
             }
             rows += 1;
-            last = layout::is_total(cells).then_some(line);
+            last = layout::bad_ending(cells, &text).map(|cause| (line, cause));
         }
-        if let Some(line) = last {
-            return Err(fail(line, "the last row holds totals, not data; delete it".into()));
+        if let Some((line, cause)) = last {
+            return Err(fail(line, cause.into()));
         }
         Ok(Self { path: path.to_owned(), names: layout.names, columns, rows })
     }

@@ -1,5 +1,7 @@
 //! Numbers as people and spreadsheets spell them.
 
+use crate::text::quoted;
+
 /// The value of a cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Number {
@@ -37,14 +39,14 @@ impl Style {
     /// The number in `cell`, or why there is none.
     pub(super) fn parse(self, cell: &str) -> Result<Number, String> {
         self.read(cell).ok_or_else(|| {
-            let shown: String = cell.trim().chars().take(40).collect();
-            if shown.is_empty() {
+            let shown = quoted(cell.trim());
+            if cell.trim().is_empty() {
                 "the value is missing; fill it in, or write `nan`".into()
             } else if !is_number(cell) {
-                format!("`{shown}` is not a number that fits in 64 bits")
+                format!("{shown} is not a number that f64 can hold")
             } else {
                 format!(
-                    "the decimal mark of `{shown}` is unclear; write every number with a decimal \
+                    "the decimal mark of {shown} is unclear; write every number with a decimal \
                      point and no thousands separator"
                 )
             }
