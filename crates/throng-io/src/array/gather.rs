@@ -1,5 +1,6 @@
 //! Copying chosen rows out of an array, at the speed of memory.
 
+use std::array::from_fn;
 use std::mem::MaybeUninit;
 
 use super::{Array, Scalar};
@@ -30,8 +31,10 @@ const CACHE_LINE: usize = 64;
 /// About how much memory is asked for ahead of the copy.
 const BYTES_AHEAD: usize = 8 << 10;
 /// A row of up to this many bytes is asked for all at once.
-const SHORT_ROW: usize = 512;
-/// In a row of more, the processor's own prefetcher does as well.
+const SHORT_ROW: usize = 256;
+/// How many longer rows are copied together.
+const ABREAST: usize = 4;
+/// In a row of more bytes than this, the processor's own prefetcher does as well.
 const LONG_ROW: usize = 64 << 10;
 
 impl Array {
@@ -143,25 +146,45 @@ fn copy_rows<const RUN: usize>(
         return;
     }
     // The processor cannot guess the next row, so it is told well before the row is needed.
-    let ahead = BYTES_AHEAD.div_ceil(run + CACHE_LINE);
-    for (index, (&row, out)) in rows.iter().zip(out.chunks_exact_mut(run)).enumerate() {
-        let from = &bytes[start(row)..][..run];
-        let later = bytes.as_ptr().wrapping_add(start(*rows.get(index + ahead).unwrap_or(&row)));
-        prefetch(later.wrapping_add(run - 1));
-        if run <= SHORT_ROW {
-            (0..run - 1).step_by(CACHE_LINE).for_each(|at| prefetch(later.wrapping_add(at)));
-            copy(from, out);
-        } else if run <= LONG_ROW {
-            // Asking for one line as another is copied keeps the requests flowing evenly.
-            let ((lines, rest), (to, to_rest)) = (from.as_chunks(), out.as_chunks_mut());
-            for (at, (line, to)) in lines.iter().zip(to).enumerate() {
-                prefetch(later.wrapping_add(at * CACHE_LINE));
-                copy(line as &[_; CACHE_LINE], to as &mut [_; CACHE_LINE]);
-            }
-            copy(rest, to_rest);
-        } else {
-            copy(from, out);
+    let ahead = BYTES_AHEAD.div_ceil(run + CACHE_LINE).next_multiple_of(ABREAST);
+    let row = |index: usize| &bytes[start(rows[index])..][..run];
+    let later = |index: usize| {
+        bytes.as_ptr().wrapping_add(start(rows[(index + ahead).min(rows.len() - 1)]))
+    };
+    let mut done = 0;
+    if run > SHORT_ROW && run <= LONG_ROW {
+        for out in out.chunks_exact_mut(ABREAST * run) {
+            copy_abreast(from_fn(|k| row(done + k)), from_fn(|k| later(done + k)), out);
+            done += ABREAST;
         }
+    }
+    for (index, out) in (done..).zip(out[done * run..].chunks_exact_mut(run)) {
+        if run <= SHORT_ROW {
+            let later = later(index);
+            (0..run - 1).step_by(CACHE_LINE).for_each(|at| prefetch(later.wrapping_add(at)));
+            prefetch(later.wrapping_add(run - 1));
+        }
+        copy(row(index), out);
+    }
+}
+
+/// Copies several rows at once, a line of each in turn, and asks for the same lines of `later`.
+///
+/// Memory serves several streams together faster than it does one after another.
+#[inline(always)]
+fn copy_abreast(rows: [&[u8]; ABREAST], later: [*const u8; ABREAST], out: &mut [MaybeUninit<u8>]) {
+    let run = rows[0].len();
+    let whole = run - run % CACHE_LINE;
+    for at in (0..whole).step_by(CACHE_LINE) {
+        for k in 0..ABREAST {
+            prefetch(later[k].wrapping_add(at));
+            copy(&rows[k][at..][..CACHE_LINE], &mut out[k * run + at..][..CACHE_LINE]);
+        }
+    }
+    for k in 0..ABREAST {
+        prefetch(later[k].wrapping_add(whole.min(run - 1)));
+        prefetch(later[k].wrapping_add(run - 1));
+        copy(&rows[k][whole..], &mut out[k * run..][whole..run]);
     }
 }
 
@@ -194,7 +217,7 @@ mod tests {
 
     #[test]
     fn rows_of_every_class_of_length_are_copied_whole() {
-        for width in [1, 2, 63, 64, 65, 512, 513, 576, 3136, LONG_ROW, LONG_ROW + 1] {
+        for width in [1, 2, 63, 64, 65, 256, 257, 576, 3136, LONG_ROW, LONG_ROW + 1] {
             let values: Vec<u8> = (0..5 * width).map(|index| (index % 251) as u8).collect();
             let rows = [4, 0, 4, 2, 1].repeat(5);
             let expected = rows.iter().flat_map(|&row| &values[row as usize * width..][..width]);
