@@ -62,7 +62,8 @@ impl Task for Training {
         let bar = ProgressBar::new(steps).with_style(style).with_position(step);
         while epoch.number() < self.epochs {
             while let Some(batch) = epoch.next() {
-                let gradients = GradientsParams::from_grads(model.loss(batch?).backward(), &model);
+                let gradients = model.objective(batch?).backward();
+                let gradients = GradientsParams::from_grads(gradients, &model);
                 model = adam.step(2e-3 * (1.0 - step as f64 / steps as f64), model, gradients);
                 step += 1;
                 bar.inc(1);

@@ -6,9 +6,8 @@ use rand::RngExt;
 use throng::batch::Batches;
 use throng::burn::module::{Module, Param};
 use throng::burn::nn::Linear;
-use throng::burn::nn::loss::CrossEntropyLossConfig;
 use throng::burn::prelude::*;
-use throng::burn::tensor::activation::relu;
+use throng::burn::tensor::activation::{relu, softmax};
 use throng::burn::{self, tensor::backend::Backend};
 use throng::{Key, ThrongBackend};
 
@@ -41,8 +40,14 @@ impl<B: Backend> Mlp<B> {
         self.output.forward(relu(self.hidden.forward(pixels / 255.0)))
     }
 
-    pub fn loss(&self, (pixels, labels): (Tensor<B, 2>, Tensor<B, 1, Int>)) -> Tensor<B, 1> {
-        CrossEntropyLossConfig::new().init(&labels.device()).forward(self.forward(pixels), labels)
+    /// A number whose gradient is that of the mean cross-entropy: softmax less the one-hot label.
+    ///
+    /// Burn's `CrossEntropyLoss` trains as well, but no two runs of it agree. On NdArray the
+    /// gradient of `log` is an estimate for the part of a tensor that happens to be aligned.
+    pub fn objective(&self, (pixels, labels): (Tensor<B, 2>, Tensor<B, 1, Int>)) -> Tensor<B, 1> {
+        let scores = self.forward(pixels);
+        let expected = (softmax(scores.clone().detach(), 1) * scores.clone()).sum_dim(1);
+        (expected - scores.gather(1, labels.unsqueeze_dim(1))).mean()
     }
 
     /// A hash of every bit of the weights, by which two runs can be compared.
