@@ -181,7 +181,9 @@ impl Cursor {
         let (dealer, first, end) = (self.dealer.clone(), self.batch, self.dealer.plan.batches());
         let order = dealer.plan.sampling.order(dealer.plan.subset.len(), self.epoch);
         let (workers, group, window) = dealer.schedule();
-        keep_pages(dealer.largest_batch().1.saturating_mul(group).saturating_mul(window.max(2)));
+        if workers > 0 {
+            keep_pages();
+        }
         let group = group as u64;
         Prefetch::start((end - first).div_ceil(group), workers, window, move |job| {
             let start = first + job * group;
@@ -191,14 +193,14 @@ impl Cursor {
     }
 }
 
-/// Persuades the allocator to reuse the pages of batches, about `bytes` of which are alive at once.
+/// Persuades the allocator to reuse the pages of batches.
 ///
 /// glibc hands freed memory back to the system once there is twice as much as the largest block
-/// that it has seen freed. With several batches in flight that is all the time, and faulting the
-/// pages in again costs more than the gather. Freeing one block of their joint size, untouched and
-/// so at no cost, raises that mark. It counts only blocks under 32 MiB.
-fn keep_pages(bytes: usize) {
+/// under 32 MiB that it has seen freed. With several batches in flight that is all the time, and
+/// faulting the pages in again costs more than the gather. Freeing one large block, untouched and
+/// so at no cost, raises that mark.
+fn keep_pages() {
     if cfg!(all(target_os = "linux", target_env = "gnu")) {
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes.min(31 << 20))));
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
     }
 }

@@ -97,10 +97,6 @@ macro_rules! delegate {
         fn fingerprint(&$this) -> u64 {
             $inner.fingerprint()
         }
-
-        fn layout(&$this) -> Option<$crate::batch::source::Layout> {
-            $inner.layout()
-        }
     };
 }
 pub(super) use delegate;
@@ -112,6 +108,10 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn read(&self, rows: &[u64]) -> Result<S::Batch> {
         (**self).read(rows)
+    }
+
+    fn layout(&self) -> Option<Layout> {
+        (**self).layout()
     }
 }
 
@@ -129,5 +129,9 @@ impl<S: Source> Source for Erased<S> {
 
     fn read(&self, rows: &[u64]) -> Result<Part> {
         Ok(Box::new(self.0.read(rows)?))
+    }
+
+    fn layout(&self) -> Option<Layout> {
+        self.0.layout()
     }
 }

@@ -133,4 +133,8 @@ impl Source for Converted {
         let place = |index| format!("row {} of {name}", rows[index / inner % rows.len()]);
         convert(data, self.dtype, &place)
     }
+
+    fn layout(&self) -> Option<Layout> {
+        Some(Layout { element_bytes: self.dtype.size(), ..self.source.layout()? })
+    }
 }
