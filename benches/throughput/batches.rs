@@ -42,7 +42,9 @@ pub fn bench<B: ThrongBackend>(criterion: &mut Criterion, choice: &Choice, devic
         });
         drop(batches);
 
-        for workers in [0, rayon::current_num_threads()] {
+        // On wgpu, tensors that Burn's workers upload from their own threads can arrive corrupted.
+        let threads = (!choice.kind().is_gpu()).then(rayon::current_num_threads);
+        for workers in [0].into_iter().chain(threads) {
             let loader = OnceCell::new();
             run(if workers == 0 { "batches-burn" } else { "batches-burn-workers" }, &mut || {
                 let loader = loader.get_or_init(|| {
