@@ -3,5 +3,20 @@
 //! Depend on `throng`, which re-exports what is meant for users. Everything else here serves that
 //! crate alone and may change in any version.
 
+/// Defines methods that are one expression each and always inlined, as SIMD code needs.
+macro_rules! methods {
+    ($($name:ident($($argument:tt)*) -> $result:ty = $body:expr;)*) => {
+        $(#[inline(always)]
+        fn $name($($argument)*) -> $result {
+            $body
+        })*
+    };
+}
+
+pub mod lanes;
+pub mod pairs;
+pub mod program;
 pub mod random;
+pub mod real;
+pub mod samples;
 pub mod shuffle;

@@ -4,8 +4,13 @@ mod backend;
 pub mod batch;
 mod device;
 mod error;
+pub mod formula;
+pub mod monte_carlo;
+pub mod pairs;
 mod precision;
+pub mod prelude;
 pub mod profile;
+pub mod sim;
 
 pub use burn;
 pub use throng_io::FileError;
@@ -17,9 +22,9 @@ pub use backend::Cpu;
 pub use backend::Cuda;
 #[cfg(feature = "flex")]
 pub use backend::Flex;
-pub use backend::ThrongBackend;
 #[cfg(feature = "wgpu")]
 pub use backend::Wgpu;
+pub use backend::{Path, ThrongBackend};
 pub use device::{BackendKind, Choice, Task};
 pub use error::{Error, Result};
 pub use precision::{Placement, Precision};

@@ -68,3 +68,23 @@ impl<B: Backend> From<(&B::Device, Precision)> for Placement<B> {
         Self { device: device.clone(), precision }
     }
 }
+
+/// Fails unless `tensor` has this precision and lies on this device.
+pub(crate) fn check_alike<B: Backend, const D: usize>(
+    what: &'static str,
+    tensor: &Tensor<B, D>,
+    expected: Precision,
+    device: &B::Device,
+) -> Result<()> {
+    let found = Precision::of(tensor)?;
+    if found != expected {
+        return Err(Error::MixedPrecision { what, found, expected });
+    }
+    if tensor.device() != *device {
+        let on = tensor.device();
+        return Err(Error::Invalid(format!(
+            "{what} is on {on:?} but the other inputs are on {device:?}; move it with `to_device`"
+        )));
+    }
+    Ok(())
+}

@@ -7,9 +7,25 @@ pub(crate) mod capacity;
 mod cpu;
 #[cfg(gpu)]
 mod gpu;
+mod job;
+mod pace;
+pub(crate) mod tensors;
+mod transfer;
+
+use std::ops::Range;
 
 use burn::tensor::backend::Backend;
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
+use burn::tensor::{Int, Tensor};
+
+pub use job::Path;
+pub(crate) use job::{
+    AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, formula_error,
+};
+pub(crate) use pace::Pace;
+pub(crate) use transfer::{read, upload};
+
+use crate::{Precision, Result};
 
 /// The CPU, through Burn's NdArray backend.
 #[cfg(feature = "ndarray")]
@@ -31,6 +47,66 @@ pub trait ThrongBackend: Backend {
     /// Whether tensors live in the host's memory and may be made on any thread.
     #[doc(hidden)]
     const ON_HOST: bool = false;
+
+    /// How formulas run, unless the generic path is forced.
+    #[doc(hidden)]
+    const PATH: Path = Path::Generic;
+
+    /// Fails if the device cannot hold a tensor of this precision and size.
+    #[doc(hidden)]
+    fn admit(device: &Self::Device, precision: Precision, _elements: usize) -> Result<()> {
+        tensors::admit::<Self>(device, precision)
+    }
+
+    /// Whether a gradient flows through `tensor`.
+    #[doc(hidden)]
+    fn is_tracked(_tensor: &Tensor<Self, 3>) -> bool {
+        false
+    }
+
+    /// The largest absolute value in each tensor, or infinity if any is not finite.
+    #[doc(hidden)]
+    fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {
+        tensors::magnitudes(inputs)
+    }
+
+    /// Each target's sum: `[systems, targets, outputs]`. `parameters` is for the gradient alone.
+    #[doc(hidden)]
+    fn pair_sum(
+        job: &PairJob,
+        tables: [Table<Self>; 2],
+        _parameters: Option<Tensor<Self, 3>>,
+    ) -> Result<Tensor<Self, 3>> {
+        tensors::pair_sum(job, tables, Self::ON_HOST)
+    }
+
+    /// Each target's `k` smallest terms and their sources: `[systems, targets, k]`, with no gradient.
+    #[doc(hidden)]
+    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+        tensors::pair_smallest(job, tables, k)
+    }
+
+    /// What sums an integrand's samples.
+    #[doc(hidden)]
+    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
+        tensors::sampler::<Self>(job, device)
+    }
+
+    /// An integrand's samples: `[samples, outputs]`.
+    #[doc(hidden)]
+    fn samples(
+        job: &SampleJob<'_>,
+        samples: Range<u64>,
+        device: &Self::Device,
+    ) -> Result<Tensor<Self, 2>> {
+        tensors::samples(job, samples, device)
+    }
+
+    /// Random integers.
+    #[doc(hidden)]
+    fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {
+        Ok(tensors::integers(job, device))
+    }
 
     /// The elements in row-major order, if they lie so in host memory and carry no gradient.
     #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Choosing a backend at run time.
 
-mod probe;
+pub(crate) mod probe;
 
 use std::fmt;
 use std::str::FromStr;

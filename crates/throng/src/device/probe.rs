@@ -4,7 +4,7 @@ use super::BackendKind;
 
 /// A device that is present.
 #[derive(Clone, Debug)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub name: String,
     pub software: bool,
 }
@@ -29,18 +29,70 @@ pub(super) fn find(kind: BackendKind) -> Result<Found, String> {
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => wgpu(),
         _ => {
-            let name = format!("the CPU, {} threads", rayon::current_num_threads());
+            let isa = throng_math::lanes::Isa::chosen()?.name();
+            let name = format!("the CPU, {isa}, {} threads", rayon::current_num_threads());
             Ok(Found { name, software: false })
         }
     }
 }
 
+/// The adapter that wgpu's default device opens. Looking costs milliseconds, so it is done once.
 #[cfg(feature = "wgpu")]
-fn wgpu() -> Result<Found, String> {
-    Ok(Found { name: "wgpu".into(), software: true })
+pub(crate) fn wgpu() -> Result<Found, String> {
+    use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi};
+
+    static FOUND: std::sync::LazyLock<Option<Found>> = std::sync::LazyLock::new(|| {
+        let backends = AutoGraphicsApi::backend().into();
+        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+            backends,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        });
+        let options = wgpu::RequestAdapterOptions {
+            power_preference: wgpu::PowerPreference::HighPerformance,
+            ..Default::default()
+        };
+        let info = cubecl::future::block_on(instance.request_adapter(&options)).ok()?.get_info();
+        let software = info.device_type == wgpu::DeviceType::Cpu;
+        Some(Found {
+            name: format!(
+                "{}, {:?}{}",
+                info.name,
+                info.backend,
+                if software { ", software" } else { "" }
+            ),
+            software,
+        })
+    });
+    FOUND.clone().ok_or_else(|| {
+        "no graphics adapter was found; install your GPU's driver (on Debian and Ubuntu, \
+         `mesa-vulkan-drivers` and `libvulkan1` also give a software one)"
+            .into()
+    })
 }
 
 #[cfg(feature = "cuda")]
 fn cuda() -> Result<Found, String> {
-    Err("absent".into())
+    #[allow(unsafe_code)]
+    // SAFETY: these only try to load NVIDIA's own libraries by name, as any use of CUDA would.
+    let (driver, compiler) = unsafe {
+        (cudarc::driver::sys::is_culib_present(), cudarc::nvrtc::sys::is_culib_present())
+    };
+    if !driver {
+        return Err(
+            "the NVIDIA driver (libcuda) was not found; install it, or use wgpu for other GPUs"
+                .into(),
+        );
+    }
+    if !compiler {
+        return Err("NVRTC was not found; install the CUDA toolkit and put its libraries on the library path".into());
+    }
+    if !cubecl::cuda::install::cuda_path()
+        .is_some_and(|path| path.join("include/cuda_runtime.h").exists())
+    {
+        return Err("the CUDA headers were not found; set CUDA_PATH to the toolkit's folder".into());
+    }
+    use cudarc::driver::result::{device, init};
+    let name = init().and_then(|()| device::get(0)).and_then(device::get_name);
+    name.map(|name| Found { name, software: false })
+        .map_err(|error| format!("the driver has no usable GPU ({error}); check `nvidia-smi`"))
 }

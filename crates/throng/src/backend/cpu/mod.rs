@@ -1,13 +1,51 @@
 //! NdArray and Flex.
 
+mod fused;
+
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 
-use super::ThrongBackend;
+use std::ops::Range;
+
+use burn::tensor::{Int, Tensor};
+
+use super::{
+    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+};
+use crate::{Precision, Result};
 
 macro_rules! host_backend {
     ([$($generics:tt)*] $backend:ty, [$($bounds:tt)*], $bytes:ident) => {
         impl<$($generics)*> ThrongBackend for $backend where $($bounds)* {
             const ON_HOST: bool = true;
+            const PATH: Path = Path::Simd;
+
+            fn admit(_: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
+                fused::admit(precision, elements)
+            }
+
+            fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {
+                Ok(inputs.into_iter().map(|tensor| fused::Host::new(tensor).magnitude()).collect())
+            }
+
+            fn pair_sum(job: &PairJob, tables: [Table<Self>; 2], _: Option<Tensor<Self, 3>>) -> Result<Tensor<Self, 3>> {
+                if job.generic { tensors::pair_sum(job, tables, true) } else { fused::pair_sum(job, tables) }
+            }
+
+            fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+                if job.generic { tensors::pair_smallest(job, tables, k) } else { fused::pair_smallest(job, tables, k) }
+            }
+
+            fn sampler<'a>(job: SampleJob<'a>, _: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
+                fused::sampler(job)
+            }
+
+            fn samples(job: &SampleJob<'_>, samples: Range<u64>, device: &Self::Device) -> Result<Tensor<Self, 2>> {
+                Ok(Tensor::from_data(fused::samples(job, samples)?, (device, job.precision.dtype())))
+            }
+
+            fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {
+                Ok(Tensor::from_data(fused::integers(job), device))
+            }
 
             fn float_bytes(tensor: &FloatTensor<Self>) -> Option<&[u8]> {
                 $bytes(tensor)

@@ -1,0 +1,202 @@
+//! Several registers as one `Real`, so that independent work hides each instruction's latency.
+
+use std::marker::PhantomData;
+use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
+
+use super::{Element, Register, Words};
+use crate::real::elementary::{self, Exponent};
+use crate::real::{Real, sealed::Sealed};
+
+/// `U` registers.
+///
+/// `Tag` makes the type differ from loop to loop. Each loop then gets its own copy of a formula,
+/// with one caller, and LLVM inlines such a function almost whatever its size.
+pub struct Pack<S, const U: usize, Tag = ()>(pub [S; U], PhantomData<fn() -> Tag>);
+
+/// The masks of a [`Pack`].
+#[derive(Clone, Copy)]
+pub struct Masks<S: Register, const U: usize>([S::Mask; U]);
+
+impl<S: Copy, const U: usize, Tag> Copy for Pack<S, U, Tag> {}
+
+impl<S: Copy, const U: usize, Tag> Clone for Pack<S, U, Tag> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// An array of `U` values. `array::from_fn` would take a closure, which may not be inlined.
+macro_rules! each {
+    ($u:ident => $value:expr) => {{
+        let mut $u = 0;
+        let mut values = [$value; U];
+        while $u + 1 < U {
+            $u += 1;
+            values[$u] = $value;
+        }
+        values
+    }};
+}
+
+impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
+    /// The number of lanes in all.
+    pub const WIDTH: usize = U * S::LANES;
+    const DOUBLE: bool = S::Element::DOUBLE;
+
+    /// These registers.
+    #[inline(always)]
+    pub fn new(registers: [S; U]) -> Self {
+        Self(registers, PhantomData)
+    }
+
+    /// The same value in every lane.
+    #[inline(always)]
+    pub fn splat(value: S::Element) -> Self {
+        Self::new([S::splat(value); U])
+    }
+
+    /// The first `WIDTH` of `values`.
+    #[inline(always)]
+    pub fn load(values: &[S::Element]) -> Self {
+        let values = &values[..Self::WIDTH];
+        Self::new(each!(u => S::load(&values[u * S::LANES..])))
+    }
+
+    /// Overwrites the first `WIDTH` of `values`.
+    #[inline(always)]
+    pub fn store(self, values: &mut [S::Element]) {
+        let values = &mut values[..Self::WIDTH];
+        for u in 0..U {
+            self.0[u].store(&mut values[u * S::LANES..]);
+        }
+    }
+
+    /// 0, 1, 2, and so on.
+    #[inline(always)]
+    pub fn lane_numbers() -> Self {
+        Self::new(each!(u => S::from_words(S::Words::sequence((u * S::LANES) as u32, 1))))
+    }
+
+    /// Whether `mask` holds in any lane.
+    #[inline(always)]
+    pub fn any(mask: Masks<S, U>) -> bool {
+        let mut all = mask.0[0];
+        for u in 1..U {
+            all = S::or(all, mask.0[u]);
+        }
+        S::any(all)
+    }
+
+    /// The factor that corrects a power of an estimate whose square is too large by `excess`.
+    #[inline(always)]
+    fn correction(excess: Self, series: &[f64; 6]) -> Self {
+        // At 0 and infinity the excess is NaN, and any positive factor keeps the estimate right.
+        let excess = Self::new(each!(u => excess.0[u].min(S::splat(Element::narrow(0.25)))));
+        elementary::polynomial(excess, &series[..=S::CORRECTIONS])
+    }
+
+    #[inline(always)]
+    fn sine(self, quarters: f64, exact: fn(f64) -> f64) -> Self {
+        let value = elementary::sine(self, quarters, Self::DOUBLE);
+        let large = self.abs().greater(elementary::sine_limit(Self::DOUBLE));
+        if !Self::any(large) {
+            return value;
+        }
+        let mut lanes = [S::Element::default(); 128];
+        self.store(&mut lanes);
+        apply(&mut lanes[..Self::WIDTH], exact);
+        Self::select(large, Self::load(&lanes), value)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn apply<E: Element>(values: &mut [E], function: fn(f64) -> f64) {
+    for value in values {
+        *value = E::narrow(function((*value).into()));
+    }
+}
+
+macro_rules! operators {
+    ($($op:ident $method:ident)*; $($logic:ident $logic_method:ident $register:ident)*) => {
+        $(impl<S: Register, const U: usize, Tag> $op for Pack<S, U, Tag> {
+            type Output = Self;
+            methods! { $method(self, other: Self) -> Self = Self::new(each!(u => self.0[u].$method(other.0[u]))); }
+        })*
+        $(impl<S: Register, const U: usize> $logic for Masks<S, U> {
+            type Output = Self;
+            methods! { $logic_method(self, other: Self) -> Self = Self(each!(u => S::$register(self.0[u], other.0[u]))); }
+        })*
+    };
+}
+operators!(Add add Sub sub Mul mul Div div; BitAnd bitand and BitOr bitor or);
+crate::real::mixed_operators!([S: Register, const U: usize, Tag] Pack<S, U, Tag>);
+
+impl<S: Register, const U: usize, Tag> Neg for Pack<S, U, Tag> {
+    type Output = Self;
+    methods! { neg(self) -> Self = Self::new(each!(u => self.0[u].neg())); }
+}
+
+impl<S: Register, const U: usize> Not for Masks<S, U> {
+    type Output = Self;
+    methods! { not(self) -> Self = Self(each!(u => S::not(self.0[u]))); }
+}
+
+impl<S, const U: usize, Tag> Sealed for Pack<S, U, Tag> {}
+
+macro_rules! comparisons {
+    ($($name:ident)*) => {
+        methods! {$(
+            $name(self, other: impl Into<Self>) -> Masks<S, U> = {
+                let other = other.into();
+                Masks(each!(u => self.0[u].$name(other.0[u])))
+            };
+        )*}
+    };
+}
+
+impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
+    type Mask = Masks<S, U>;
+
+    comparisons!(lower lower_equal equal);
+    methods! {
+        constant(value: f64) -> Self = Self::splat(Element::narrow(value));
+        select(mask: Masks<S, U>, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self = {
+            let (then, otherwise) = (then.into(), otherwise.into());
+            Self::new(each!(u => S::select(mask.0[u], then.0[u], otherwise.0[u])))
+        };
+        mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self = {
+            let (factor, addend) = (factor.into(), addend.into());
+            Self::new(each!(u => self.0[u].mul_add(factor.0[u], addend.0[u])))
+        };
+        abs(self) -> Self = Self::new(each!(u => self.0[u].abs()));
+        floor(self) -> Self = Self::new(each!(u => self.0[u].floor()));
+        round_ties_even(self) -> Self = Self::new(each!(u => self.0[u].round()));
+        sqrt(self) -> Self = Self::new(each!(u => self.0[u].sqrt()));
+        // The series are those of (1 + e)^(-1/2) and (1 + e)^(-3/2).
+        rsqrt(self) -> Self = {
+            let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
+            let series = [1.0, -0.5, 0.375, -0.3125, 0.2734375, -0.24609375];
+            y * Self::correction((self * y).mul_add(y, -1.0), &series)
+        };
+        rsqrt_cubed(self) -> Self = {
+            let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
+            let (square, series) = (y * y, [1.0, -1.5, 1.875, -2.1875, 2.4609375, -2.70703125]);
+            square * y * Self::correction(self.mul_add(square, -1.0), &series)
+        };
+        exp(self) -> Self = elementary::exp(self, Self::DOUBLE);
+        ln(self) -> Self = elementary::ln(self, Self::DOUBLE);
+        sin(self) -> Self = self.sine(0.0, f64::sin);
+        cos(self) -> Self = self.sine(1.0, f64::cos);
+        powf(self, exponent: impl Into<Self>) -> Self = elementary::powf(self, exponent.into());
+    }
+}
+
+impl<S: Register, const U: usize, Tag> Exponent for Pack<S, U, Tag> {
+    methods! {
+        scale(self, n: Self) -> Self = Self::new(each!(u => self.0[u].scale(n.0[u])));
+        split(self) -> (Self, Self) =
+            (Self::new(each!(u => self.0[u].split().0)), Self::new(each!(u => self.0[u].split().1)));
+    }
+}

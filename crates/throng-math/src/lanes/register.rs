@@ -1,0 +1,101 @@
+//! What each instruction set provides.
+
+use super::Element;
+
+/// One SIMD register of floats. The methods mean what they mean in `Real`.
+#[allow(missing_docs)]
+pub trait Register: Copy + Send + Sync + 'static {
+    type Element: Element;
+    type Mask: Copy;
+    /// As many 32-bit words as there are floats.
+    type Words: Words;
+
+    const LANES: usize;
+    /// How many terms of a series take [`rsqrt_estimate`](Self::rsqrt_estimate) to full precision.
+    const CORRECTIONS: usize;
+
+    /// Runs `work`, which must be inlined, with this instruction set enabled.
+    fn vectorize<T>(work: impl FnOnce() -> T) -> T;
+
+    fn splat(value: Self::Element) -> Self;
+    fn load(values: &[Self::Element]) -> Self;
+    fn store(self, values: &mut [Self::Element]);
+    /// The sum of the lanes, in a fixed order.
+    fn total(self) -> Self::Element;
+    /// Each word as a signed integer.
+    fn from_words(words: Self::Words) -> Self;
+
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn neg(self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn floor(self) -> Self;
+    fn round(self) -> Self;
+    /// `self` if it is below `other`, else `other`; so `other` if `self` is NaN.
+    fn min(self, other: Self) -> Self;
+    fn rsqrt_estimate(self) -> Self;
+    /// See `Exponent::scale`.
+    fn scale(self, n: Self) -> Self;
+    /// See `Exponent::split`.
+    fn split(self) -> (Self, Self);
+
+    fn lower(self, other: Self) -> Self::Mask;
+    fn lower_equal(self, other: Self) -> Self::Mask;
+    fn equal(self, other: Self) -> Self::Mask;
+    fn and(a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn or(a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn not(mask: Self::Mask) -> Self::Mask;
+    fn any(mask: Self::Mask) -> bool;
+    fn select(mask: Self::Mask, then: Self, otherwise: Self) -> Self;
+}
+
+/// 32-bit words, each in the low half of a 64-bit lane, which is how processors multiply them.
+/// The high halves may hold anything.
+pub trait Words: Copy {
+    /// The same word in every lane.
+    fn splat(word: u32) -> Self;
+    /// `first`, `first + step`, and so on, wrapping.
+    fn sequence(first: u32, step: u32) -> Self;
+    /// The high and the low word of each product.
+    fn multiply(self, factor: u32) -> (Self, Self);
+    /// Bitwise exclusive or.
+    fn xor(self, other: Self) -> Self;
+    /// Logical shift.
+    fn shift_right(self, bits: u32) -> Self;
+}
+
+/// The even lanes and the odd lanes.
+impl<W: Words> Words for [W; 2] {
+    methods! {
+        splat(word: u32) -> Self = [W::splat(word); 2];
+        sequence(first: u32, step: u32) -> Self =
+            [W::sequence(first, 2 * step), W::sequence(first.wrapping_add(step), 2 * step)];
+        multiply(self, factor: u32) -> (Self, Self) = {
+            let (even, odd) = (self[0].multiply(factor), self[1].multiply(factor));
+            ([even.0, odd.0], [even.1, odd.1])
+        };
+        xor(self, other: Self) -> Self = [self[0].xor(other[0]), self[1].xor(other[1])];
+        shift_right(self, bits: u32) -> Self = [self[0].shift_right(bits), self[1].shift_right(bits)];
+    }
+}
+
+/// The methods that move a register to and from memory.
+macro_rules! memory {
+    ($float:ty, $lanes:literal) => {
+        type Element = $float;
+        const LANES: usize = $lanes;
+
+        methods! {
+            splat(value: $float) -> Self = Self(pulp::cast([value; $lanes]));
+            load(values: &[$float]) -> Self =
+                Self(pulp::cast(*values.first_chunk::<$lanes>().expect("a whole register")));
+            store(self, values: &mut [$float]) -> () =
+                *values.first_chunk_mut::<$lanes>().expect("a whole register") = pulp::cast(self.0);
+        }
+    };
+}
+pub(super) use memory;

@@ -1,0 +1,203 @@
+//! Tiles run by a term's own code, which the compiler has turned into vector instructions.
+
+use std::any::TypeId;
+use std::marker::PhantomData;
+
+use super::packed::{GROUP, WINDOW};
+use super::tile::{self, Evaluate, Fold, Tile};
+use crate::lanes::{Element, Pack, Register, WithRegister};
+use crate::pairs::fixed::{Fixed, vector};
+use crate::pairs::formula::nearest_image;
+use crate::pairs::terms::{MAX_COMPILED, Term};
+use crate::pairs::{Formula, Layout, Pair, Rows, Vector};
+use crate::real::{Real, Sink, sealed::Sealed};
+
+/// Registers of targets in flight.
+const U: usize = 2;
+const MAX_PARAMETERS: usize = 16;
+
+/// The compiled loops of a term, behind `dyn` so that the code around them is compiled once.
+pub trait Compiled: Send + Sync {
+    /// Tells terms of different types apart.
+    fn id(&self) -> TypeId;
+    /// Whether there are loops for this layout and number of outputs.
+    fn covers(&self, layout: Layout, outputs: usize) -> bool;
+    /// Runs a tile in f32.
+    fn single(&self, tile: &mut Tile<'_, f32>);
+    /// Runs a tile in f64.
+    fn double(&self, tile: &mut Tile<'_, f64>);
+}
+
+impl<T: Term> Compiled for T {
+    fn id(&self) -> TypeId {
+        TypeId::of::<T>()
+    }
+
+    fn covers(&self, layout: Layout, outputs: usize) -> bool {
+        T::COMPILED
+            && matches!(layout.dimension, 2 | 3)
+            && layout.values.iter().all(|&values| values <= MAX_COMPILED)
+            && layout.extras[1] == T::EXTRAS
+            && layout.parameters <= MAX_PARAMETERS
+            && outputs <= T::OUTPUTS
+    }
+
+    fn single(&self, tile: &mut Tile<'_, f32>) {
+        f32::dispatch(tile.problem.isa, Run(self, tile));
+    }
+
+    fn double(&self, tile: &mut Tile<'_, f64>) {
+        f64::dispatch(tile.problem.isa, Run(self, tile));
+    }
+}
+
+struct Run<'a, 'b, T, E>(&'a T, &'a mut Tile<'b, E>);
+
+impl<T: Term, E: Element> WithRegister<E> for Run<'_, '_, T, E> {
+    type Output = ();
+
+    fn run<S: Register<Element = E>>(self) {
+        let Self(term, tile) = self;
+        // Conditions on constants keep the compiler from building loops that could never run.
+        if const { T::COMPILED && S::LANES > 1 } {
+            let flat = tile.problem.layout.dimension == 2;
+            if !matches!(tile.fold, Fold::Mutual(..)) {
+                if flat {
+                    run::<S, T, 2, false>(term, tile)
+                } else {
+                    run::<S, T, 3, false>(term, tile)
+                }
+            } else if const { T::MUTUAL } {
+                if flat {
+                    run::<S, T, 2, true>(term, tile)
+                } else {
+                    run::<S, T, 3, true>(term, tile)
+                }
+            }
+        } else {
+            unreachable!("the probe chooses the interpreter where there is no compiled loop");
+        }
+    }
+}
+
+struct Tag<T, const D: usize, const MUTUAL: bool>(PhantomData<T>);
+type Lanes<S, T, const D: usize, const MUTUAL: bool> = Pack<S, U, Tag<T, D, MUTUAL>>;
+
+#[inline(never)]
+fn run<S: Register, T: Term, const D: usize, const MUTUAL: bool>(
+    term: &T,
+    tile: &mut Tile<'_, S::Element>,
+) {
+    let (layout, given) = (tile.problem.layout, tile.problem.parameters);
+    let parameter = |index: usize| S::Element::narrow(given.get(index).copied().unwrap_or(0.0));
+    let parameters = std::array::from_fn(parameter);
+    let sides = std::array::from_fn(|axis| {
+        [0, 1].map(|part| parameter(layout.parameters + 2 * axis + part))
+    });
+    S::vectorize(
+        #[inline(always)]
+        || {
+            let zero = Lanes::<S, T, D, MUTUAL>::constant(0.0);
+            let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
+            let mut targets =
+                Targets { term, layout, parameters, sides, position, values, extra: zero };
+            if const { T::RANKED } {
+                tile::smallest(tile, &mut targets);
+            } else {
+                let (mut sums, mut spare) = (values, values);
+                tile::sum::<S, U, _, MUTUAL>(
+                    tile,
+                    &mut targets,
+                    &mut sums[..T::OUTPUTS],
+                    &mut spare[..T::OUTPUTS],
+                );
+            }
+        },
+    );
+}
+
+/// One pack of targets. What the term does not read costs nothing in the inner loop.
+struct Targets<'a, S: Register, T, const D: usize, const MUTUAL: bool> {
+    term: &'a T,
+    layout: Layout,
+    parameters: [S::Element; MAX_PARAMETERS],
+    sides: [[S::Element; 2]; D],
+    position: Fixed<Lanes<S, T, D, MUTUAL>, D>,
+    values: [Lanes<S, T, D, MUTUAL>; MAX_COMPILED],
+    extra: Lanes<S, T, D, MUTUAL>,
+}
+
+impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Evaluate<S, U, Tag<T, D, MUTUAL>>
+    for Targets<'_, S, T, D, MUTUAL>
+{
+    #[inline(always)]
+    fn load(&mut self, lanes: &[S::Element]) {
+        self.position = vector!(axis => Pack::load(&lanes[axis * GROUP..]));
+        if const { !T::Formula::RADIAL } {
+            for column in 0..MAX_COMPILED {
+                if column < self.layout.values[0] {
+                    self.values[column] = Pack::load(&lanes[(D + column) * GROUP..]);
+                }
+            }
+        }
+        if self.layout.extras[0] > 0 {
+            self.extra = Pack::load(&lanes[(D + self.layout.values[0]) * GROUP..]);
+        }
+    }
+
+    #[inline(always)]
+    fn step(
+        &mut self,
+        _: &[S::Element],
+        row: &[S::Element],
+        sink: &mut impl Sink<Lanes<S, T, D, MUTUAL>>,
+    ) {
+        let row: &[S::Element; WINDOW] = row.first_chunk().expect("sources are padded");
+        let mut displacement = vector!(axis => Pack::splat(row[axis]) - self.position.0[axis]);
+        if self.layout.periodic {
+            let sides = &self.sides;
+            displacement = vector!(axis =>
+                nearest_image(displacement.0[axis], Pack::splat(sides[axis][0]), Pack::splat(sides[axis][1])));
+        }
+        self.term.eval(&Current { targets: self, row, displacement }, sink);
+    }
+}
+
+/// The targets with one source.
+struct Current<'a, S: Register, T, const D: usize, const MUTUAL: bool> {
+    targets: &'a Targets<'a, S, T, D, MUTUAL>,
+    row: &'a [S::Element; WINDOW],
+    displacement: Fixed<Lanes<S, T, D, MUTUAL>, D>,
+}
+
+impl<S: Register, T, const D: usize, const MUTUAL: bool> Sealed for Current<'_, S, T, D, MUTUAL> {}
+
+impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Pair<Lanes<S, T, D, MUTUAL>>
+    for Current<'_, S, T, D, MUTUAL>
+{
+    type Vector = Fixed<Lanes<S, T, D, MUTUAL>, D>;
+
+    methods! {
+        r2(&self) -> Lanes<S, T, D, MUTUAL> = self.displacement.dot(self.displacement);
+        displacement(&self) -> Self::Vector = self.displacement;
+        target_position(&self) -> Self::Vector = self.targets.position;
+        source_position(&self) -> Self::Vector = vector!(axis => Pack::splat(self.row[axis]));
+        target_value(&self, column: usize) -> Lanes<S, T, D, MUTUAL> = self.targets.values[column];
+        source_value(&self, column: usize) -> Lanes<S, T, D, MUTUAL> = Pack::splat(self.row[D + column]);
+        target_vector(&self, column: usize) -> Self::Vector = vector!(axis => self.target_value(column + axis));
+        source_vector(&self, column: usize) -> Self::Vector = vector!(axis => self.source_value(column + axis));
+    }
+}
+
+impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Rows<Lanes<S, T, D, MUTUAL>>
+    for Current<'_, S, T, D, MUTUAL>
+{
+    methods! {
+        parameter(&self, index: usize) -> Lanes<S, T, D, MUTUAL> = Pack::splat(self.targets.parameters[index]);
+        target_extra(&self, _index: usize) -> Lanes<S, T, D, MUTUAL> = self.targets.extra;
+        source_extra(&self, index: usize) -> Lanes<S, T, D, MUTUAL> =
+            self.source_value(self.targets.layout.values[1].min(MAX_COMPILED) + index);
+        source_extras(&self) -> usize = T::EXTRAS;
+        mutual(&self) -> bool = MUTUAL;
+    }
+}

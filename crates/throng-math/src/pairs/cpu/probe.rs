@@ -1,0 +1,104 @@
+//! Choosing between a term's compiled loops and the interpreter, by timing both once.
+//!
+//! A formula that rustc did not inline is far slower than the interpreter. Both give the same bits,
+//! so the choice never shows in a result.
+
+use std::any::TypeId;
+use std::sync::{PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use super::interpreted::Interpret;
+use super::packed::{GROUP, WINDOW};
+use super::tile::{Fold, Tile};
+use super::{Compiled, Problem};
+use crate::lanes::{Element, Isa};
+use crate::program::Side;
+
+/// An element type that terms have compiled loops for.
+pub trait Form: Element {
+    /// Runs `tile` with the loops of `term`.
+    fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>);
+
+    /// `problem`, without its compiled loops if they do not apply or are the slower form.
+    fn choose(problem: Problem<'_>, ranked: bool) -> Problem<'_> {
+        let Some(key) = key::<Self>(&problem) else { return Problem { compiled: None, ..problem } };
+        let faster = verdict(key).unwrap_or_else(|| {
+            let faster = time::<Self>(&problem, ranked)
+                <= time::<Self>(&Problem { compiled: None, ..problem }, ranked);
+            VERDICTS.write().unwrap_or_else(PoisonError::into_inner).push((key, faster));
+            faster
+        });
+        Problem { compiled: problem.compiled.filter(|_| faster), ..problem }
+    }
+}
+
+impl Form for f32 {
+    fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
+        term.single(tile);
+    }
+}
+
+impl Form for f64 {
+    fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
+        term.double(tile);
+    }
+}
+
+impl<E: Form> Tile<'_, E> {
+    pub(super) fn run(&mut self) {
+        match self.problem.compiled {
+            Some(term) => E::run_compiled(term, self),
+            None => E::dispatch(self.problem.isa, Interpret(self)),
+        }
+    }
+}
+
+/// The term, the instruction set, the dimension, and whether it is f64 and mutual.
+type Key = (TypeId, Isa, usize, bool, bool);
+
+static VERDICTS: RwLock<Vec<(Key, bool)>> = RwLock::new(Vec::new());
+
+/// Whether [`Form::choose`] has nothing left to time.
+pub fn is_probed<E: Element>(problem: &Problem<'_>) -> bool {
+    key::<E>(problem).is_none_or(|key| verdict(key).is_some())
+}
+
+fn key<E: Element>(problem: &Problem<'_>) -> Option<Key> {
+    let Problem { layout, isa, .. } = *problem;
+    let outputs = problem.trace.program.outputs(Side::Target);
+    let term = problem.compiled.filter(|term| isa.is_vector() && term.covers(layout, outputs))?;
+    Some((term.id(), isa, layout.dimension, E::DOUBLE, layout.mutual))
+}
+
+fn verdict(key: Key) -> Option<bool> {
+    let verdicts = VERDICTS.read().unwrap_or_else(PoisonError::into_inner);
+    verdicts.iter().find(|(known, _)| *known == key).map(|&(_, faster)| faster)
+}
+
+/// The best of a few runs of a small tile.
+fn time<E: Form>(problem: &Problem<'_>, ranked: bool) -> Duration {
+    const SOURCES: usize = 64;
+    let ([target_width, source_width], outputs) =
+        (problem.layout.widths(), problem.trace.program.outputs(Side::Target));
+    let (targets, sources) = (
+        vec![E::narrow(1.0); GROUP * target_width],
+        vec![E::narrow(1.5); SOURCES * source_width + WINDOW],
+    );
+    let mut totals = vec![0.0; 2 * GROUP * outputs];
+    let (totals, source_totals) = totals.split_at_mut(GROUP * outputs);
+    let (values, indices) = (&mut [E::default(); GROUP], &mut [u32::MAX; GROUP]);
+    let fold = match (ranked, problem.layout.mutual) {
+        (true, _) => Fold::Smallest { k: 1, values, indices },
+        (_, true) => Fold::Mutual(totals, source_totals),
+        _ => Fold::Sum(totals),
+    };
+    let (targets, sources, target_rows) = (&targets, &sources, GROUP..2 * GROUP);
+    let mut tile =
+        Tile { problem, outputs, targets, target_rows, sources, source_rows: 0..SOURCES, fold };
+    let mut once = || {
+        let started = Instant::now();
+        tile.run();
+        started.elapsed()
+    };
+    (0..5).fold(Duration::MAX, |best, _| best.min(once()))
+}

@@ -1,0 +1,168 @@
+//! Cutting a problem into tiles, and spreading them over threads.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::packed::{GROUP, grouped_index};
+use super::tile::{Fold, Tile};
+use super::{Form, Problem, Table, across};
+use crate::program::Side;
+
+/// Below this many operations, waking the thread pool costs more than it gains.
+const POOL_WORK: usize = 1 << 20;
+/// Below this many rows, visiting each pair once does not pay.
+const MUTUAL_ROWS: usize = 512;
+
+impl Problem<'_> {
+    /// Whether this many pairs are worth the thread pool.
+    pub(super) fn is_large(&self, pairs: usize) -> bool {
+        pairs.saturating_mul(self.trace.program.ops().len() + self.layout.dimension) >= POOL_WORK
+    }
+}
+
+pub(super) fn for_each<T: Send>(
+    parallel: bool,
+    items: impl Iterator<Item = T>,
+    work: impl Fn(T) + Sync + Send,
+) {
+    if parallel {
+        items.collect::<Vec<_>>().into_par_iter().for_each(work)
+    } else {
+        items.for_each(work)
+    }
+}
+
+/// One system, packed.
+struct System<'a, E> {
+    problem: &'a Problem<'a>,
+    outputs: usize,
+    targets: Vec<E>,
+    sources: Vec<E>,
+    rows: [usize; 2],
+    parallel: bool,
+}
+
+impl<'a, E: Form> System<'a, E> {
+    fn new(problem: &'a Problem<'a>, tables: [Table<'_, E>; 2], index: usize) -> Self {
+        let [targets, sources] = tables.map(|table| table.system(index, problem.systems));
+        let (dimension, [target_width, source_width]) =
+            (problem.layout.dimension, problem.layout.widths());
+        Self {
+            problem,
+            outputs: problem.trace.program.outputs(Side::Target),
+            targets: targets.grouped(dimension, target_width),
+            sources: sources.interleaved(dimension, source_width),
+            rows: [targets.rows, sources.rows],
+            parallel: problem.is_large(targets.rows.saturating_mul(sources.rows)),
+        }
+    }
+
+    /// The `index`th run of `length` rows on one side.
+    fn part(&self, side: usize, index: usize, length: usize) -> Range<usize> {
+        self.rows[side].min(index * length)..self.rows[side].min((index + 1) * length)
+    }
+
+    fn run(&self, target_rows: Range<usize>, source_rows: Range<usize>, fold: Fold<'_, E>) {
+        let Self { problem, outputs, sources, .. } = self;
+        let targets = &self.targets[target_rows.start * problem.layout.widths()[0]..];
+        Tile { problem, outputs: *outputs, targets, target_rows, sources, source_rows, fold }.run();
+    }
+
+    /// Every ordered pair. With few targets, the sources are split too.
+    fn ordered(&self) -> Vec<f64> {
+        let groups = self.rows[0].div_ceil(GROUP);
+        let segments = (self.rows[1] / 4096).min(64 / groups).max(1);
+        let length = groups * GROUP * self.outputs;
+        let mut totals = vec![0.0; segments * length];
+        for_each(
+            self.parallel,
+            totals.chunks_mut(GROUP * self.outputs).enumerate(),
+            |(index, totals)| {
+                let sources = self.part(1, index / groups, self.rows[1].div_ceil(segments));
+                self.run(self.part(0, index % groups, GROUP), sources, Fold::Sum(totals));
+            },
+        );
+        let (first, others) = totals.split_at_mut(length);
+        for other in others.chunks_exact(length) {
+            first.iter_mut().zip(other).for_each(|(total, part)| *total += part);
+        }
+        totals
+    }
+
+    /// Each pair once. The tiles meet as in a round-robin tournament, so in one round no two
+    /// threads touch the same totals, and every total is added up in a fixed order.
+    fn mutual(&self) -> Vec<f64> {
+        let length = (self.rows[0] / 24).next_multiple_of(GROUP).clamp(GROUP, 1024);
+        let tiles = self.rows[0].div_ceil(length);
+        let mut totals = vec![0.0; tiles * length * self.outputs];
+        let odd = tiles | 1;
+        // In round r, tile a meets the tile b with a + b = r modulo an odd number: in one round, itself.
+        for round in 0..odd {
+            let mut waiting: Vec<_> = totals.chunks_mut(length * self.outputs).map(Some).collect();
+            let meetings = (0..tiles).filter_map(|a| {
+                let (b, first) = ((round + odd - a) % odd, waiting[a].take()?);
+                match a == b {
+                    true => Some((a, b, Fold::Sum(first))),
+                    // Only the last tile is ragged, and as b > a it is never the targets.
+                    false => Some((a, b, Fold::Mutual(first, waiting.get_mut(b)?.take()?))),
+                }
+            });
+            for_each(self.parallel, meetings, |(a, b, fold)| {
+                self.run(self.part(0, a, length), self.part(1, b, length), fold)
+            });
+        }
+        totals
+    }
+}
+
+/// Each target's sum of the term over the sources: `[systems, targets, outputs]`.
+/// There must be at least one system, target, source and output.
+pub fn sum<E: Form>(problem: &Problem<'_>, tables: [Table<'_, E>; 2]) -> Vec<E> {
+    let ([n, m], outputs) =
+        (tables.map(|table| table.rows), problem.trace.program.outputs(Side::Target));
+    let mut result = vec![E::default(); problem.systems * n * outputs];
+    if across::suits(problem.systems, n, m) {
+        across::sum(problem, tables, &mut result);
+        return result;
+    }
+    let parallel = problem.systems > 1 && problem.is_large((problem.systems * n).saturating_mul(m));
+    for_each(parallel, result.chunks_mut(n * outputs).enumerate(), |(index, result)| {
+        let system = System::new(problem, tables, index);
+        let totals = match problem.layout.mutual && n >= MUTUAL_ROWS {
+            // Inside the pool, a round does not have to wake the caller.
+            true if system.parallel => rayon::scope(|_| system.mutual()),
+            true => system.mutual(),
+            false => system.ordered(),
+        };
+        for (row, result) in result.chunks_exact_mut(outputs).enumerate() {
+            for (output, value) in result.iter_mut().enumerate() {
+                *value = E::narrow(totals[grouped_index(row, output, outputs)]);
+            }
+        }
+    });
+    result
+}
+
+/// Each target's `k` smallest terms in order, and their sources: `[systems, targets, k]` each.
+/// There must be at least one system and target, and `k` from 1 to the number of pairs a target has.
+pub fn smallest<E: Form>(
+    problem: &Problem<'_>,
+    tables: [Table<'_, E>; 2],
+    k: usize,
+) -> (Vec<E>, Vec<u32>) {
+    let [n, m] = tables.map(|table| table.rows);
+    let (mut values, mut indices) =
+        (vec![E::default(); problem.systems * n * k], vec![u32::MAX; problem.systems * n * k]);
+    let parallel =
+        problem.systems > 1 && problem.is_large((problem.systems * n).saturating_mul(m.max(GROUP)));
+    let systems = values.chunks_mut(n * k).zip(indices.chunks_mut(n * k));
+    for_each(parallel, systems.enumerate(), |(index, (values, indices))| {
+        let system = System::new(problem, tables, index);
+        let groups = values.chunks_mut(GROUP * k).zip(indices.chunks_mut(GROUP * k));
+        for_each(system.parallel, groups.enumerate(), |(group, (values, indices))| {
+            system.run(system.part(0, group, GROUP), 0..m, Fold::Smallest { k, values, indices });
+        });
+    });
+    (values, indices)
+}

@@ -1,0 +1,131 @@
+//! The fused loops against a plain double loop, on every instruction set present.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use rand::RngExt;
+
+use super::{Form, Problem, Table, smallest, sum};
+use crate::lanes::Isa;
+use crate::pairs::kernels::{Matern, SquaredDistance};
+use crate::pairs::terms::{Along, Signed, Term};
+use crate::pairs::{Layout, OfDistance, trace_term};
+use crate::random::Key;
+
+#[derive(Clone, Copy, Debug)]
+struct Case {
+    systems: usize,
+    rows: usize,
+    dimension: usize,
+    periodic: bool,
+}
+
+fn numbers<E: Form>(count: usize, seed: u64) -> Vec<E> {
+    let mut rng = Key::new(seed).rng();
+    (0..count).map(|_| E::narrow(rng.random_range(0.0..2.0))).collect()
+}
+
+/// Runs `reduce` in every form, checks that each instruction set gives one answer, and gives those.
+fn answers<T: PartialEq>(
+    term: &impl Term,
+    layout: Layout,
+    systems: usize,
+    reduce: impl Fn(&Problem<'_>) -> T + Sync,
+) -> Vec<T>
+where
+    T: Send,
+{
+    let trace = trace_term(term, layout).unwrap();
+    let parameters = [vec![0.7; layout.parameters], [2.0, 0.5].repeat(layout.dimension)].concat();
+    let answer = |isa: Isa| {
+        let problem = Problem {
+            isa,
+            layout,
+            trace: &trace,
+            compiled: None,
+            parameters: &parameters,
+            systems,
+            skip_self: true,
+        };
+        let interpreted = reduce(&problem);
+        if isa.is_vector() && matches!(layout.dimension, 2 | 3) {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+            let compiled = pool.install(|| reduce(&Problem { compiled: Some(term), ..problem }));
+            assert!(compiled == interpreted, "compiled and interpreted differ on {isa:?}");
+        }
+        interpreted
+    };
+    Isa::available().into_iter().map(answer).collect()
+}
+
+fn check_sum<E: Form>(Case { systems, rows, dimension, periodic }: Case, tolerance: f64) {
+    let (positions, weights) =
+        (numbers::<E>(systems * rows * dimension, 1), numbers::<E>(systems * rows, 2));
+    let layout = Layout {
+        dimension,
+        extras: [1, 1],
+        parameters: 1,
+        periodic,
+        mutual: true,
+        ..Layout::default()
+    };
+    let table = Table { positions: &positions, values: &weights, rows };
+    let mut want = vec![0.0; positions.len()];
+    for i in 0..systems * rows {
+        for j in (i / rows * rows..).take(rows).filter(|&j| j != i) {
+            let delta = |axis: usize| {
+                let delta =
+                    positions[j * dimension + axis].into() - positions[i * dimension + axis].into();
+                if periodic && delta.abs() > 1.0 { delta - 2.0 * delta.signum() } else { delta }
+            };
+            let s =
+                0.7 * (3.0 * (0..dimension).map(|axis| delta(axis).powi(2)).sum::<f64>()).sqrt();
+            (0..dimension).for_each(|axis| {
+                want[i * dimension + axis] +=
+                    (1.0 + s) * (-s).exp() * weights[j].into() * delta(axis)
+            });
+        }
+    }
+    let term = Along(OfDistance(Matern::ThreeHalves));
+    for got in answers(&term, layout, systems, |problem| sum(problem, [table; 2])) {
+        let error: f64 =
+            got.iter().zip(&want).map(|(&got, want)| (got.into() - want).powi(2)).sum();
+        let size: f64 = want.iter().map(|want| want * want).sum();
+        assert!(
+            error.sqrt() <= tolerance * size.sqrt(),
+            "relative error {}",
+            (error / size).sqrt()
+        );
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn sums_match_a_double_loop(
+        (systems, rows) in prop_oneof![(1..3_usize, 1..1100_usize), (30..300_usize, 1..20_usize)],
+        dimension in 1..5_usize,
+        periodic: bool,
+    ) {
+        check_sum::<f32>(Case { systems, rows, dimension, periodic: false }, 2e-6);
+        check_sum::<f64>(Case { systems, rows, dimension, periodic }, 1e-13);
+    }
+
+    #[test]
+    fn the_smallest_match_a_stable_sort(rows in 2..300_usize, dimension in 1..5_usize, k in 1..20_usize) {
+        // Whole coordinates make many ties.
+        let positions: Vec<f32> = numbers::<f32>(rows * dimension, 3).iter().map(|x| (x * 3.0).floor()).collect();
+        let (table, k) = (Table { positions: &positions, values: &[], rows }, k.min(rows - 1));
+        let r2 = |i: usize, j: usize| (0..dimension).map(|a| (positions[i * dimension + a] - positions[j * dimension + a]).powi(2)).sum::<f32>();
+        let mut want = (Vec::new(), Vec::new());
+        for i in 0..rows {
+            let mut others: Vec<usize> = (0..rows).filter(|&j| j != i).collect();
+            others.sort_by(|&a, &b| r2(i, a).total_cmp(&r2(i, b)));
+            want.extend(others[..k].iter().map(|&j| (r2(i, j), j as u32)));
+        }
+        let (term, layout) = (Signed(OfDistance(SquaredDistance), 1.0), Layout { dimension, ..Layout::default() });
+        for got in answers(&term, layout, 1, |problem| smallest(problem, [table; 2], k)) {
+            prop_assert_eq!(&got, &want);
+        }
+    }
+}

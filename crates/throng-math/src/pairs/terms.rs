@@ -1,0 +1,176 @@
+//! What each reduction takes from a pair: a formula combined with weights and the like.
+//!
+//! The engine only ever sums terms or keeps the smallest. Every other reduction is made of these.
+
+use super::{Formula, Rows, Vector};
+use crate::real::{Real, Sink};
+
+/// The most outputs, and the most values a row, that a compiled loop keeps in registers.
+pub(super) const MAX_COMPILED: usize = 8;
+
+/// The outputs of one pair.
+pub trait Term: Clone + Send + Sync + 'static {
+    /// The formula within.
+    type Formula: Formula;
+    /// The source's extras in the case that gets a compiled loop. Others are interpreted.
+    const EXTRAS: usize;
+    /// A bound on the outputs in that case.
+    const OUTPUTS: usize;
+    /// Whether it gives reactions on request.
+    const MUTUAL: bool = false;
+    /// Whether it is for keeping the smallest, and not for summing.
+    const RANKED: bool = false;
+    /// Whether it gets compiled loops at all.
+    const COMPILED: bool = Self::Formula::COMPILES;
+
+    /// Hands the outputs to `sink`.
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>);
+}
+
+/// The formula's own outputs.
+#[derive(Clone)]
+pub struct Plain<F>(pub F);
+
+impl<F: Formula> Term for Plain<F> {
+    type Formula = F;
+    const EXTRAS: usize = 0;
+    const OUTPUTS: usize = if F::RADIAL { 1 } else { MAX_COMPILED };
+    const MUTUAL: bool = F::RADIAL;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        if rows.mutual() {
+            let value = self.0.value(rows);
+            sink.put(value);
+            sink.react(value, R::literal(1.0));
+        } else {
+            self.0.outputs(rows, sink);
+        }
+    }
+}
+
+/// The same without compiled loops, for uses that would not repay building them.
+#[derive(Clone)]
+pub struct Traceable<F>(pub F);
+
+impl<F: Formula> Term for Traceable<F> {
+    type Formula = F;
+    const EXTRAS: usize = 0;
+    const OUTPUTS: usize = 0;
+    const COMPILED: bool = false;
+
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        self.0.outputs(rows, sink);
+    }
+}
+
+/// The formula times each of the source's extras.
+#[derive(Clone)]
+pub struct Weighted<F>(pub F);
+
+impl<F: Formula> Term for Weighted<F> {
+    type Formula = F;
+    const EXTRAS: usize = 1;
+    const OUTPUTS: usize = 1;
+    const MUTUAL: bool = F::RADIAL;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        let value = self.0.value(rows);
+        for column in 0..rows.source_extras() {
+            sink.put_product(value, rows.source_extra(column));
+            if rows.mutual() {
+                sink.react(value, rows.target_extra(column));
+            }
+        }
+    }
+}
+
+/// The formula times the source's one extra, times the displacement.
+#[derive(Clone)]
+pub struct Along<F>(pub F);
+
+impl<F: Formula> Term for Along<F> {
+    type Formula = F;
+    const EXTRAS: usize = 1;
+    const OUTPUTS: usize = 3;
+    const MUTUAL: bool = F::RADIAL;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        let (value, displacement) = (self.0.value(rows), rows.displacement());
+        let pull = value * rows.source_extra(0);
+        let push = if rows.mutual() { value * -rows.target_extra(0) } else { pull };
+        for axis in 0..displacement.dimension() {
+            sink.put_product(pull, displacement.get(axis));
+            if rows.mutual() {
+                sink.react(push, displacement.get(axis));
+            }
+        }
+    }
+}
+
+/// The exponential of the formula less the target's one extra; then that times each source extra.
+#[derive(Clone)]
+pub struct Exponential<F, const EXTRAS: usize>(pub F);
+
+impl<F: Formula, const EXTRAS: usize> Term for Exponential<F, EXTRAS> {
+    type Formula = F;
+    const EXTRAS: usize = EXTRAS;
+    const OUTPUTS: usize = 1 + EXTRAS;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        let value = (self.0.value(rows) - rows.target_extra(0)).exp();
+        sink.put(value);
+        for column in 0..rows.source_extras() {
+            sink.put_product(value, rows.source_extra(column));
+        }
+    }
+}
+
+/// The formula times a sign, so that the largest values can be found as the smallest.
+#[derive(Clone)]
+pub struct Signed<F>(pub F, pub f64);
+
+impl<F: Formula> Term for Signed<F> {
+    type Formula = F;
+    const EXTRAS: usize = 0;
+    const OUTPUTS: usize = 1;
+    const RANKED: bool = true;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        sink.put(self.0.value(rows) * self.1);
+    }
+}
+
+/// For a radial formula f and the source's one extra w: f′ w times the displacement, then f w.
+/// Both sides' gradients of a weighted sum follow from these sums.
+#[derive(Clone)]
+pub struct Pullback<F>(pub F);
+
+impl<F: Formula> Term for Pullback<F> {
+    type Formula = F;
+    const EXTRAS: usize = 1;
+    const OUTPUTS: usize = 4;
+    const MUTUAL: bool = F::RADIAL;
+
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        let Some((value, slope)) = self.0.with_slope(rows) else { return };
+        let (displacement, weight) = (rows.displacement(), rows.source_extra(0));
+        let own = if rows.mutual() { rows.target_extra(0) } else { weight };
+        let (pull, push) = (slope * weight, slope * -own);
+        for axis in 0..displacement.dimension() {
+            sink.put_product(pull, displacement.get(axis));
+            if rows.mutual() {
+                sink.react(push, displacement.get(axis));
+            }
+        }
+        sink.put_product(value, weight);
+        if rows.mutual() {
+            sink.react(value, own);
+        }
+    }
+}

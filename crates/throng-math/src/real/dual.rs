@@ -1,0 +1,237 @@
+//! Forward-mode derivatives over any `Real`.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::Real;
+use super::sealed::Sealed;
+
+/// A number with its derivative by one variable.
+///
+/// ```
+/// # use throng_math::real::{Dual, Real};
+/// let cube = Dual::variable(2.0).powi(3);
+/// assert_eq!((cube.value(), cube.derivative()), (8.0, 12.0));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Dual<R> {
+    value: R,
+    /// `None` is an exact zero: it costs nothing, and cannot turn into `0 * inf`.
+    slope: Option<R>,
+}
+
+impl<R: Real> Dual<R> {
+    /// The variable to differentiate by.
+    #[inline(always)]
+    pub fn variable(value: R) -> Self {
+        Self { value, slope: Some(R::literal(1.0)) }
+    }
+
+    /// A number that does not depend on the variable.
+    #[inline(always)]
+    pub fn fixed(value: R) -> Self {
+        Self { value, slope: None }
+    }
+
+    /// The number itself.
+    #[inline(always)]
+    pub fn value(self) -> R {
+        self.value
+    }
+
+    /// Its derivative.
+    #[inline(always)]
+    pub fn derivative(self) -> R {
+        match self.slope {
+            Some(slope) => slope,
+            None => R::literal(0.0),
+        }
+    }
+
+    /// The chain rule, for a function with this `value` and `rate` of change at `self`.
+    #[inline(always)]
+    fn chain(self, value: R, rate: R) -> Self {
+        Self { value, slope: self.times(rate) }
+    }
+
+    // Closures are avoided throughout: one that is not inlined loses the vector instructions.
+    #[inline(always)]
+    fn times(self, rate: R) -> Option<R> {
+        Some(self.slope? * rate)
+    }
+}
+
+#[inline(always)]
+fn sum<R: Real>(a: Option<R>, b: Option<R>) -> Option<R> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(a + b),
+        (only, None) | (None, only) => only,
+    }
+}
+
+impl<R: Real> Add for Dual<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { value: self.value + other.value, slope: sum(self.slope, other.slope) }
+    }
+}
+
+impl<R: Real> Sub for Dual<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { value: self.value - other.value, slope: sum(self.slope, (-other).slope) }
+    }
+}
+
+impl<R: Real> Mul for Dual<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        let slope = sum(self.times(other.value), other.times(self.value));
+        Self { value: self.value * other.value, slope }
+    }
+}
+
+impl<R: Real> Div for Dual<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn div(self, other: Self) -> Self {
+        let value = self.value / other.value;
+        match sum(self.slope, other.times(-value)) {
+            Some(slope) => Self { value, slope: Some(slope / other.value) },
+            None => Self::fixed(value),
+        }
+    }
+}
+
+impl<R: Real> Neg for Dual<R> {
+    type Output = Self;
+    #[inline(always)]
+    fn neg(self) -> Self {
+        match self.slope {
+            Some(slope) => Self { value: -self.value, slope: Some(-slope) },
+            None => Self::fixed(-self.value),
+        }
+    }
+}
+
+super::mixed_operators!([R: Real] Dual<R>);
+
+impl<R: Real> Sealed for Dual<R> {}
+
+impl<R: Real> Real for Dual<R> {
+    type Mask = R::Mask;
+
+    #[inline(always)]
+    fn constant(value: f64) -> Self {
+        Self::fixed(R::constant(value))
+    }
+
+    #[inline(always)]
+    fn literal(value: f64) -> Self {
+        Self::fixed(R::literal(value))
+    }
+
+    #[inline(always)]
+    fn select(mask: R::Mask, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
+        let (a, b) = (then.into(), otherwise.into());
+        let value = R::select(mask, a.value, b.value);
+        if a.slope.is_none() && b.slope.is_none() {
+            return Self::fixed(value);
+        }
+        Self { value, slope: Some(R::select(mask, a.derivative(), b.derivative())) }
+    }
+
+    #[inline(always)]
+    fn lower(self, other: impl Into<Self>) -> R::Mask {
+        self.value.lower(other.into().value)
+    }
+
+    #[inline(always)]
+    fn lower_equal(self, other: impl Into<Self>) -> R::Mask {
+        self.value.lower_equal(other.into().value)
+    }
+
+    #[inline(always)]
+    fn equal(self, other: impl Into<Self>) -> R::Mask {
+        self.value.equal(other.into().value)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
+        let (factor, addend) = (factor.into(), addend.into());
+        let value = self.value.mul_add(factor.value, addend.value);
+        Self { value, slope: sum((self * factor).slope, addend.slope) }
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        let zero = R::literal(0.0);
+        let otherwise = R::select(self.value.lower(zero), R::literal(-1.0), zero);
+        self.chain(
+            self.value.abs(),
+            R::select(self.value.greater(zero), R::literal(1.0), otherwise),
+        )
+    }
+
+    #[inline(always)]
+    fn floor(self) -> Self {
+        Self::fixed(self.value.floor())
+    }
+
+    #[inline(always)]
+    fn round_ties_even(self) -> Self {
+        Self::fixed(self.value.round_ties_even())
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        let (root, zero) = (self.value.sqrt(), R::literal(0.0));
+        self.chain(root, R::select(root.equal(zero), zero, R::literal(0.5) / root))
+    }
+
+    #[inline(always)]
+    fn rsqrt(self) -> Self {
+        self.chain(self.value.rsqrt(), self.value.rsqrt_cubed() * R::literal(-0.5))
+    }
+
+    #[inline(always)]
+    fn rsqrt_cubed(self) -> Self {
+        let value = self.value.rsqrt_cubed();
+        self.chain(value, value * R::literal(-1.5) / self.value)
+    }
+
+    #[inline(always)]
+    fn exp(self) -> Self {
+        let value = self.value.exp();
+        self.chain(value, value)
+    }
+
+    #[inline(always)]
+    fn ln(self) -> Self {
+        self.chain(self.value.ln(), self.value.recip())
+    }
+
+    #[inline(always)]
+    fn sin(self) -> Self {
+        self.chain(self.value.sin(), self.value.cos())
+    }
+
+    #[inline(always)]
+    fn cos(self) -> Self {
+        self.chain(self.value.cos(), -self.value.sin())
+    }
+
+    #[inline(always)]
+    fn powf(self, exponent: impl Into<Self>) -> Self {
+        let exponent = exponent.into();
+        let (x, y, zero) = (self.value, exponent.value, R::literal(0.0));
+        let value = x.powf(y);
+        // As with the square root, an infinite rate at 0 is taken to be 0.
+        let flat = x.equal(zero) & y.lower(R::literal(1.0));
+        let by_base = R::select(flat, zero, y * x.powf(y - R::literal(1.0)));
+        let by_exponent = R::select(x.equal(zero), zero, value * x.ln());
+        Self { value, slope: sum(self.times(by_base), exponent.times(by_exponent)) }
+    }
+}

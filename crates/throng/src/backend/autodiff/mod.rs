@@ -1,0 +1,73 @@
+//! `Autodiff` over any Throng backend.
+
+mod backward;
+
+use burn::backend::Autodiff;
+use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
+use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
+
+use std::ops::Range;
+
+use burn::tensor::{Int, Tensor};
+
+use super::{IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend};
+use crate::{Precision, Result};
+
+impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
+    const ON_HOST: bool = B::ON_HOST;
+    const PATH: Path = B::PATH;
+
+    fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
+        B::admit(device, precision, elements)
+    }
+
+    fn is_tracked(tensor: &Tensor<Self, 3>) -> bool {
+        tensor.clone().into_primitive().tensor().is_tracked()
+    }
+
+    fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {
+        B::magnitudes(inputs.into_iter().map(Tensor::inner).collect())
+    }
+
+    fn pair_sum(
+        job: &PairJob,
+        tables: [Table<Self>; 2],
+        parameters: Option<Tensor<Self, 3>>,
+    ) -> Result<Tensor<Self, 3>> {
+        backward::pair_sum(job, tables, parameters)
+    }
+
+    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+        let (values, indices) =
+            B::pair_smallest(job, tables.map(|table| table.map(Tensor::inner)), k)?;
+        Ok((Tensor::from_inner(values), Tensor::from_inner(indices)))
+    }
+
+    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
+        B::sampler(job, device)
+    }
+
+    fn samples(
+        job: &SampleJob<'_>,
+        samples: Range<u64>,
+        device: &Self::Device,
+    ) -> Result<Tensor<Self, 2>> {
+        B::samples(job, samples, device).map(Tensor::from_inner)
+    }
+
+    fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {
+        B::integers(job, device).map(Tensor::from_inner)
+    }
+
+    fn float_bytes(tensor: &FloatTensor<Self>) -> Option<&[u8]> {
+        B::float_bytes(&tensor.primitive).filter(|_| !tensor.is_tracked())
+    }
+
+    fn int_bytes(tensor: &IntTensor<Self>) -> Option<&[u8]> {
+        B::int_bytes(tensor)
+    }
+
+    fn bool_bytes(tensor: &BoolTensor<Self>) -> Option<&[u8]> {
+        B::bool_bytes(tensor)
+    }
+}

@@ -1,0 +1,233 @@
+//! Between host tensors and the fused loops of `throng-math`, without a copy where there need be none.
+
+use std::ops::Range;
+
+use burn::tensor::ops::FloatTensor;
+use burn::tensor::{DType, Tensor, TensorData};
+use rayon::prelude::*;
+use throng_math::lanes::Isa;
+use throng_math::pairs::cpu::{self, Form, Problem};
+use throng_math::random::philox;
+use throng_math::samples::{self, Moments};
+
+use crate::backend::{IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend};
+use crate::profile::{Activity, Recorder};
+use crate::{Error, Precision, Result};
+
+/// No machine has this many bytes of memory, and asking for them would abort the process.
+const MAX_BYTES: u64 = 1 << 40;
+
+pub(super) fn admit(precision: Precision, elements: usize) -> Result<()> {
+    let bytes = elements.saturating_mul(precision.dtype().size());
+    if bytes as u64 > MAX_BYTES
+        || Vec::<u8>::new().try_reserve_exact(if bytes > 1 << 30 { bytes } else { 0 }).is_err()
+    {
+        return Err(Error::TooLarge(format!(
+            "a tensor of {elements} numbers does not fit in memory; split the problem"
+        )));
+    }
+    Ok(())
+}
+
+/// A tensor whose elements lie in row-major order.
+pub(super) struct Host<B: ThrongBackend>(Result<FloatTensor<B>, TensorData>, DType);
+
+impl<B: ThrongBackend> Host<B> {
+    pub(super) fn new(tensor: Tensor<B, 3>) -> Self {
+        let (dtype, primitive) = (tensor.dtype(), tensor.clone().into_primitive().tensor());
+        Self(
+            if B::float_bytes(&primitive).is_some() {
+                Ok(primitive)
+            } else {
+                Err(tensor.into_data())
+            },
+            dtype,
+        )
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Ok(primitive) => B::float_bytes(primitive).expect("it was contiguous"),
+            Err(copy) => copy.as_bytes(),
+        }
+    }
+
+    pub(super) fn magnitude(&self) -> f64 {
+        magnitude(self.bytes(), self.1)
+    }
+}
+
+/// Without their signs, floats are ordered as their bits are, with NaN on top; and integer maxima vectorise.
+fn magnitude(bytes: &[u8], dtype: DType) -> f64 {
+    let most = match dtype {
+        _ if bytes.is_empty() => 0.0,
+        DType::F64 => f64::from_bits(
+            bytemuck::cast_slice::<_, i64>(bytes)
+                .iter()
+                .fold(0, |most, bits| most.max(bits & i64::MAX)) as u64,
+        ),
+        _ => f32::from_bits(
+            bytemuck::cast_slice::<_, i32>(bytes)
+                .iter()
+                .fold(0, |most, bits| most.max(bits & i32::MAX)) as u32,
+        )
+        .into(),
+    };
+    if most.is_nan() { f64::INFINITY } else { most }
+}
+
+pub(super) fn pair_sum<B: ThrongBackend>(
+    job: &PairJob,
+    tables: [Table<B>; 2],
+) -> Result<Tensor<B, 3>> {
+    let device = tables[0].positions.device();
+    Ok(Tensor::from_data(on_slices(job, tables, None)?.0, (&device, job.precision.dtype())))
+}
+
+pub(super) fn pair_smallest<B: ThrongBackend>(
+    job: &PairJob,
+    tables: [Table<B>; 2],
+    k: usize,
+) -> Result<Ranking<B>> {
+    let device = tables[0].positions.device();
+    let (values, indices) = on_slices(job, tables, Some(k))?;
+    let indices = Tensor::from_data(TensorData::new(indices, values.shape.clone()), &device);
+    Ok((Tensor::from_data(values, (&device, job.precision.dtype())), indices))
+}
+
+fn on_slices<B: ThrongBackend>(
+    job: &PairJob,
+    tables: [Table<B>; 2],
+    k: Option<usize>,
+) -> Result<(TensorData, Vec<u32>)> {
+    let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
+    let hosts = tables.map(|table| (Host::new(table.positions), table.values.map(Host::new)));
+    let bytes = hosts
+        .each_ref()
+        .map(|(positions, values)| [positions.bytes(), values.as_ref().map_or(&[], Host::bytes)]);
+    reduce(job, bytes, sizes, k)
+}
+
+/// Not generic, so that the loops are compiled with this crate and not with each of its users.
+fn reduce(
+    job: &PairJob,
+    bytes: [[&[u8]; 2]; 2],
+    sizes: [usize; 3],
+    k: Option<usize>,
+) -> Result<(TensorData, Vec<u32>)> {
+    let problem = Problem {
+        isa: Isa::chosen().map_err(Error::Invalid)?,
+        layout: job.layout,
+        trace: &job.trace,
+        compiled: job.term.as_deref().map(|term| term as _),
+        parameters: &job.parameters,
+        systems: sizes[0],
+        skip_self: job.skip_self,
+    };
+    Ok(match job.precision {
+        Precision::F32 => reduce_as::<f32>(job, problem, bytes, sizes, k),
+        Precision::F64 => reduce_as::<f64>(job, problem, bytes, sizes, k),
+    })
+}
+
+fn reduce_as<E: Form + burn::tensor::Element>(
+    job: &PairJob,
+    problem: Problem<'_>,
+    bytes: [[&[u8]; 2]; 2],
+    sizes: [usize; 3],
+    k: Option<usize>,
+) -> (TensorData, Vec<u32>) {
+    let tables = [0, 1].map(|side| {
+        let [positions, values] = bytes[side]
+            .map(|bytes| if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) });
+        cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
+    });
+    let (recorder, choose) = (Recorder::current(), || E::choose(problem, k.is_some()));
+    let first_use = recorder.is_on() && !cpu::is_probed::<E>(&problem);
+    let problem = if first_use {
+        recorder.time(Activity::Compilation, job.title("probe"), choose)
+    } else {
+        choose()
+    };
+    let form = if problem.compiled.is_some() { problem.isa.name() } else { "interpreted" };
+    let (values, indices) = recorder.time(Activity::Kernel, job.title(form), || match k {
+        Some(k) => cpu::smallest(&problem, tables, k),
+        None => (cpu::sum(&problem, tables), Vec::new()),
+    });
+    (TensorData::new(values, [sizes[0], sizes[1], k.unwrap_or(job.outputs())]), indices)
+}
+
+fn sample_problem<'a>(job: &'a SampleJob<'_>) -> Result<samples::cpu::Problem<'a>> {
+    let (isa, double) = (Isa::chosen().map_err(Error::Invalid)?, job.precision == Precision::F64);
+    Ok(samples::cpu::Problem {
+        isa,
+        double,
+        key: job.key,
+        trace: &job.trace,
+        compiled: job.compiled.map(|compiled| compiled as _),
+    })
+}
+
+pub(super) fn samples(job: &SampleJob<'_>, range: Range<u64>) -> Result<TensorData> {
+    let (problem, shape) =
+        (sample_problem(job)?, [(range.end - range.start) as usize, job.outputs()]);
+    Ok(Recorder::current().time(Activity::Kernel, job.title("interpreted"), || {
+        match job.precision {
+            Precision::F32 => TensorData::new(problem.values::<f32>(range), shape),
+            Precision::F64 => TensorData::new(problem.values::<f64>(range), shape),
+        }
+    }))
+}
+
+pub(super) fn sampler(mut job: SampleJob<'_>) -> Result<Box<dyn Sampler + '_>> {
+    let problem = sample_problem(&job)?;
+    let compiled = Recorder::current()
+        .time(Activity::Compilation, job.title("probe"), || problem.chosen().compiled.is_some());
+    job.compiled = job.compiled.filter(|_| compiled);
+    Ok(Box::new(CpuSampler(job)))
+}
+
+struct CpuSampler<'a>(SampleJob<'a>);
+
+impl Sampler for CpuSampler<'_> {
+    fn chunk_length(&self) -> u64 {
+        samples::cpu::CHUNK
+    }
+
+    fn least_chunks(&self) -> u64 {
+        rayon::current_num_threads() as u64
+    }
+
+    fn moments(&self, range: Range<u64>) -> Result<Vec<Option<Moments>>> {
+        let problem = sample_problem(&self.0)?;
+        let title = self.0.title(if problem.compiled.is_some() {
+            problem.isa.name()
+        } else {
+            "interpreted"
+        });
+        let partials =
+            Recorder::current().time(Activity::Kernel, title, || problem.partials(range.clone()));
+        Ok(samples::moments_of_chunks(&partials, range, self.chunk_length(), self.0.outputs()))
+    }
+
+    fn values(&self, range: Range<u64>) -> Result<Vec<f64>> {
+        Ok(samples(&self.0, range)?.iter::<f64>().collect())
+    }
+}
+
+pub(super) fn integers(job: &IntegerJob) -> TensorData {
+    let ([first, above, slot, stream], key) = (job.counter, IntegerJob::key_words(job.key));
+    let mut values = vec![0_i32; job.count];
+    values.par_chunks_mut(4).with_min_len(4096).enumerate().for_each(|(index, values)| {
+        let block = |stream| philox([first.wrapping_add(index as u32), above, slot, stream], key);
+        let mut words = block(stream);
+        if let Some((start, span)) = job.range {
+            for (word, finer) in words.iter_mut().zip(block(stream + 1)) {
+                let fraction = u128::from(*word) << 32 | u128::from(finer);
+                *word = (start as u32).wrapping_add(((fraction * u128::from(span)) >> 64) as u32);
+            }
+        }
+        values.iter_mut().zip(words).for_each(|(value, word)| *value = word as i32);
+    });
+    TensorData::new(values, [job.count])
+}

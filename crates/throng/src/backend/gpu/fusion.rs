@@ -1,0 +1,94 @@
+//! `Fusion` over a GPU backend.
+//!
+//! Inputs are resolved to the inner backend's tensors and results are registered anew. A queued
+//! custom operation could neither return an error nor time its launches.
+
+use std::ops::Range;
+
+use burn::tensor::{Int, Tensor, TensorPrimitive};
+use burn_fusion::stream::OperationStreams;
+use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_client};
+use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
+
+use crate::backend::{
+    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+};
+use crate::{Precision, Result};
+
+fn resolve<B: FusionBackend>(tensor: Tensor<Fusion<B>, 3>) -> Tensor<B, 3> {
+    let tensor = tensor.into_primitive().tensor();
+    Tensor::from_primitive(TensorPrimitive::Float(
+        tensor.client.clone().resolve_tensor_float::<B>(tensor),
+    ))
+}
+
+fn register<B: FusionBackend>(
+    (shape, dtype, device): (burn::tensor::Shape, burn::tensor::DType, B::Device),
+    handle: FusionHandle<B::FusionRuntime>,
+) -> FusionTensor<B::FusionRuntime> {
+    let client = get_client::<B>(&device);
+    let operation = InitOperationIr::create(shape, dtype, || client.register_tensor_handle(handle));
+    client
+        .register(OperationStreams::default(), OperationIr::Init(operation), NoOp::<B>::new())
+        .output()
+}
+
+fn floats<B: FusionBackend, const D: usize>(tensor: Tensor<B, D>) -> Tensor<Fusion<B>, D> {
+    let about = (tensor.shape(), tensor.dtype(), tensor.device());
+    Tensor::from_primitive(TensorPrimitive::Float(register::<B>(
+        about,
+        B::float_tensor_handle(tensor.into_primitive().tensor()),
+    )))
+}
+
+fn ints<B: FusionBackend, const D: usize>(tensor: Tensor<B, D, Int>) -> Tensor<Fusion<B>, D, Int> {
+    let about = (tensor.shape(), tensor.dtype(), tensor.device());
+    Tensor::from_primitive(register::<B>(about, B::int_tensor_handle(tensor.into_primitive())))
+}
+
+impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
+    const PATH: Path = B::PATH;
+
+    fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
+        B::admit(device, precision, elements)
+    }
+
+    fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {
+        B::magnitudes(inputs.into_iter().map(resolve).collect())
+    }
+
+    fn pair_sum(
+        job: &PairJob,
+        tables: [Table<Self>; 2],
+        _: Option<Tensor<Self, 3>>,
+    ) -> Result<Tensor<Self, 3>> {
+        if job.generic {
+            return tensors::pair_sum(job, tables, false);
+        }
+        B::pair_sum(job, tables.map(|table| table.map(resolve)), None).map(floats)
+    }
+
+    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+        if job.generic {
+            return tensors::pair_smallest(job, tables, k);
+        }
+        B::pair_smallest(job, tables.map(|table| table.map(resolve)), k)
+            .map(|(values, indices)| (floats(values), ints(indices)))
+    }
+
+    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
+        B::sampler(job, device)
+    }
+
+    fn samples(
+        job: &SampleJob<'_>,
+        samples: Range<u64>,
+        device: &Self::Device,
+    ) -> Result<Tensor<Self, 2>> {
+        B::samples(job, samples, device).map(floats)
+    }
+
+    fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {
+        B::integers(job, device).map(ints)
+    }
+}

@@ -1,0 +1,92 @@
+//! Every kind of kernel, as a value that keys the cache of compiled code.
+
+use cubecl::ir::{Arithmetic, StorageType};
+use cubecl::prelude::{CubeDim, CubeKernel, KernelDefinition, KernelId, KernelMetadata};
+
+use super::code::{Code, GROUP, WORD};
+use super::pair_kernel::PairKernel;
+use super::sample_kernel::{SampleKernel, write_integers};
+use crate::Precision;
+
+/// Each kernel's first three words are the launch's first group, and its first and last step.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Pairs(PairKernel),
+    Samples(SampleKernel),
+    Integers {
+        ranged: bool,
+    },
+    /// Adds up the sums over the segments of the sources.
+    Segments,
+    /// Each thread's largest absolute value among its share of a tensor.
+    Magnitudes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Kernel(pub Kind, pub Precision);
+
+impl KernelMetadata for Kernel {
+    fn id(&self) -> KernelId {
+        KernelId::new::<Self>().cube_dim(CubeDim::new_1d(GROUP)).info(self.clone())
+    }
+
+    fn address_type(&self) -> StorageType {
+        StorageType::Scalar(WORD)
+    }
+}
+
+impl CubeKernel for Kernel {
+    fn define(&self) -> KernelDefinition {
+        let mut code = Code::new(self.1);
+        match &self.0 {
+            Kind::Pairs(kernel) => kernel.write(&mut code),
+            Kind::Samples(kernel) => kernel.write(&mut code),
+            Kind::Integers { ranged } => write_integers(&mut code, *ranged),
+            Kind::Segments => write_segments(&mut code),
+            Kind::Magnitudes => write_magnitudes(&mut code),
+        }
+        code.finish("throng")
+    }
+}
+
+fn write_segments(code: &mut Code) {
+    let ([first_group, _, _, length, segments], [group, lane]) = (code.words(), code.position());
+    let (parts, totals) = (code.input(), code.output(code.float));
+    let group = code.add(group, first_group);
+    let place = code.mul_add(group, GROUP, lane);
+    let real = code.lower(place, length);
+    code.when(real, |code| {
+        let total = code.cell(code.number(0.0));
+        code.repeat(0, segments, |code, segment| {
+            let index = code.mul_add(segment, length, place);
+            let part = code.load(parts, index);
+            code.increase(total, part);
+        });
+        code.store(totals, place, total);
+    });
+}
+
+fn write_magnitudes(code: &mut Code) {
+    let ([first_group, _, _, threads, rounds, last], [group, lane]) =
+        (code.words(), code.position());
+    let ([rows, columns], strides) = (code.words(), code.words::<3>());
+    let (values, results, infinity) =
+        (code.input(), code.output(code.float), code.scalars(code.float, 1)[0]);
+    let group = code.add(group, first_group);
+    let (thread, most) = (code.mul_add(group, GROUP, lane), code.cell(code.number(0.0)));
+    code.repeat(0, rounds, |code, round| {
+        let element = code.mul_add(round, threads, thread);
+        let element = code.min(element, last);
+        let (column, rest) = (code.rem(element, columns), code.div(element, columns));
+        let (row, system) = (code.rem(rest, rows), code.div(rest, rows));
+        let index = code.mul(column, strides[2]);
+        let index = code.mul_add(row, strides[1], index);
+        let index = code.mul_add(system, strides[0], index);
+        let value = code.load(values, index);
+        let (number, size) = (code.is_number(value, infinity), code.unary(Arithmetic::Abs, value));
+        let size = code.select(number, size, infinity);
+        let larger = code.max(most, size);
+        code.set(most, larger);
+    });
+    code.store(results, thread, most);
+}

@@ -1,0 +1,194 @@
+//! Launching kernels at a bounded length, and reporting whatever goes wrong.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use burn::tensor::backend::{Device, DeviceId};
+use burn::tensor::{DType, Shape};
+use burn_cubecl::CubeRuntime;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::future::block_on;
+use cubecl::ir::Type;
+use cubecl::prelude::{ComputeClient, CubeCount, KernelLauncher};
+
+use super::code::{Code, WORD, float_type};
+use super::kernel::Kernel;
+use crate::backend::pace::{Grid, Launch, Pace};
+use crate::profile::{Activity, Recorder};
+use crate::{Error, Precision, Result};
+
+/// The most groups in one launch that every device takes.
+pub(super) const MAX_GROUPS: u64 = 65_535;
+/// Mesa's software adapter silently ends a thread's loops once they have run some tens of thousands
+/// of rounds in all. No thread is given more than this, where the work can be split.
+pub(super) const MAX_ROUNDS: u64 = 16_000;
+
+static PACES: LazyLock<Mutex<HashMap<(&'static str, DeviceId, Kernel), Pace>>> =
+    LazyLock::new(Mutex::default);
+
+fn failure(error: impl Display) -> Error {
+    Error::Device(error.to_string())
+}
+
+/// A device, and the way to it.
+pub(super) struct Gpu<R: CubeRuntime> {
+    client: ComputeClient<R>,
+    device: R::Device,
+}
+
+/// A kernel's arguments, after the three words that place a launch.
+pub(super) struct Arguments<R: CubeRuntime> {
+    pub buffers: Vec<CubeTensor<R>>,
+    pub words: Vec<u32>,
+    pub floats: Vec<f64>,
+}
+
+impl<R: CubeRuntime> Gpu<R> {
+    pub(super) fn new(device: &R::Device) -> Self {
+        Self { client: R::client(device), device: device.clone() }
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        R::name(&self.client)
+    }
+
+    /// Whether the device may be a software adapter.
+    pub(super) fn is_software(&self) -> bool {
+        #[cfg(feature = "wgpu")]
+        if self.name().contains("wgpu") {
+            // The kinds 0 to 2 are hardware, and 3 is software; the others leave the choice to wgpu.
+            let kind = self.device.to_id().type_id;
+            return kind == 3
+                || (kind > 3 && crate::device::probe::wgpu().is_ok_and(|found| found.software));
+        }
+        false
+    }
+
+    /// Running out of memory panics on the device's thread, so sizes are checked first.
+    pub(super) fn admit(&self, dtype: DType, elements: usize) -> Result<()> {
+        // Kernels index with 32 bits.
+        let most = (self.client.properties().memory.max_page_size / dtype.size() as u64)
+            .min(i32::MAX as u64);
+        if elements as u64 > most {
+            return Err(Error::TooLarge(format!(
+                "a tensor of {elements} numbers is needed, but this device holds at most {most} in one; split the problem, or use the CPU"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) fn empty<const D: usize>(
+        &self,
+        shape: [usize; D],
+        dtype: DType,
+    ) -> Result<CubeTensor<R>> {
+        let elements = shape.iter().fold(1, |count: usize, &length| count.saturating_mul(length));
+        self.admit(dtype, elements)?;
+        let handle = self.client.empty(elements * dtype.size());
+        Ok(CubeTensor::new_contiguous(
+            self.client.clone(),
+            self.device.clone(),
+            Shape::new(shape),
+            handle,
+            dtype,
+        ))
+    }
+
+    /// The elements of dense float tensors, in one transfer.
+    pub(super) fn read(&self, tensors: Vec<CubeTensor<R>>) -> Result<Vec<Vec<f64>>> {
+        let handles = tensors.iter().map(|tensor| tensor.handle.clone()).collect();
+        let buffers = Recorder::current()
+            .time(Activity::Transfer, "read", || block_on(self.client.read_async(handles)))
+            .map_err(failure)?;
+        let numbers = |(tensor, bytes): (CubeTensor<R>, burn::tensor::Bytes)| {
+            let numbers = bytes.chunks_exact(tensor.dtype.size()).take(tensor.meta.num_elements());
+            numbers
+                .map(|bytes| {
+                    if bytes.len() == 8 {
+                        bytemuck::pod_read_unaligned(bytes)
+                    } else {
+                        f64::from(bytemuck::pod_read_unaligned::<f32>(bytes))
+                    }
+                })
+                .collect()
+        };
+        Ok(tensors.into_iter().zip(buffers).map(numbers).collect())
+    }
+
+    /// Runs `kernel` over all of `grid`.
+    pub(super) fn run(
+        &self,
+        title: impl Display,
+        kernel: Kernel,
+        grid: Grid,
+        arguments: &Arguments<R>,
+    ) -> Result<()> {
+        let (recorder, key) = (Recorder::current(), (self.name(), self.device.to_id(), kernel));
+        let known = PACES.lock().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
+        if known.is_none() {
+            // A launch of no steps compiles the kernel. What it stores is written again.
+            self.sync()?;
+            recorder.time(Activity::Compilation, &title, || {
+                self.launch(&key.2, &Launch { groups: 0..1, steps: 0..0, timed: true }, arguments);
+                self.sync()
+            })?;
+        }
+        let mut pace = known.unwrap_or_default();
+        pace.run(grid, |launch| {
+            let submit = || self.launch(&key.2, &launch, arguments);
+            if recorder.is_on() {
+                let time = self.profile(submit)?;
+                recorder.record(Activity::Kernel, &title.to_string(), time);
+                return Ok(Some(time));
+            }
+            if !launch.timed {
+                submit();
+                return self.client.flush().map(|()| None).map_err(failure);
+            }
+            self.sync()?;
+            let started = Instant::now();
+            submit();
+            self.sync().map(|()| Some(started.elapsed()))
+        })?;
+        PACES.lock().unwrap_or_else(PoisonError::into_inner).insert(key, pace);
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<()> {
+        block_on(self.client.sync()).map_err(failure)
+    }
+
+    /// The time of a launch, from the device's own timestamps where it has any.
+    fn profile(&self, submit: impl FnOnce() + Send) -> Result<Duration> {
+        self.sync()?;
+        let ((), span) = self.client.profile(submit, "throng").map_err(failure)?;
+        let time = block_on(span.resolve()).duration();
+        self.sync().map(|()| time)
+    }
+
+    fn launch(&self, kernel: &Kernel, launch: &Launch, arguments: &Arguments<R>) {
+        let mut launcher = KernelLauncher::<R>::new(Code::settings("throng"));
+        for buffer in &arguments.buffers {
+            let element = if buffer.dtype.is_float() { float_type(kernel.1) } else { WORD };
+            launcher.register_array(buffer.clone().into_array_arg(), Type::scalar(element));
+        }
+        let place =
+            [launch.groups.start, launch.steps.start, launch.steps.end].map(|word| word as u32);
+        place.iter().chain(&arguments.words).for_each(|&word| launcher.register_scalar(word));
+        for &float in &arguments.floats {
+            match kernel.1 {
+                Precision::F32 => launcher.register_scalar(float as f32),
+                Precision::F64 => launcher.register_scalar(float),
+            }
+        }
+        let groups = CubeCount::Static((launch.groups.end - launch.groups.start) as u32, 1, 1);
+        #[allow(unsafe_code)]
+        // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
+        // are those of the buffers; no index comes from a tensor's contents; and every loop is counted.
+        unsafe {
+            launcher.launch_unchecked(groups, kernel.clone(), &self.client);
+        }
+    }
+}

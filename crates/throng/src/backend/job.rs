@@ -1,0 +1,185 @@
+//! What a backend is asked to do. None of it depends on a formula's type, so it is compiled once.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use burn::tensor::backend::Backend;
+use burn::tensor::{Int, Tensor};
+use throng_math::pairs::terms::Term;
+use throng_math::pairs::{Layout, cpu, trace_term};
+use throng_math::program::{Side, Trace};
+use throng_math::samples::{self, Moments};
+
+use crate::{Error, Key, Precision, Result};
+
+/// One of the three ways to run a formula.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Path {
+    /// Burn tensor operations in tiles, on any backend. This is the definition of the others.
+    Generic,
+    /// A fused SIMD loop over the CPU's threads.
+    Simd,
+    /// One generated GPU kernel.
+    Kernel,
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Generic => "generic",
+            Self::Simd => "simd",
+            Self::Kernel => "kernel",
+        })
+    }
+}
+
+/// The rows of one side of a pairwise problem.
+#[derive(Clone, Debug)]
+pub struct Table<B: Backend> {
+    /// `[systems, rows, dimension]`.
+    pub(crate) positions: Tensor<B, 3>,
+    /// `[systems, rows, values and extras]`, unless there are none.
+    pub(crate) values: Option<Tensor<B, 3>>,
+}
+
+impl<B: Backend> Table<B> {
+    pub(crate) fn rows(&self) -> usize {
+        self.positions.dims()[1]
+    }
+
+    pub(crate) fn map<C: Backend>(
+        self,
+        mut f: impl FnMut(Tensor<B, 3>) -> Tensor<C, 3>,
+    ) -> Table<C> {
+        Table { positions: f(self.positions), values: self.values.map(f) }
+    }
+
+    /// The same rows with further columns.
+    pub(crate) fn extended(self, columns: Tensor<B, 3>) -> Self {
+        let values = match self.values {
+            Some(values) => Tensor::cat(vec![values, columns], 2),
+            None => columns,
+        };
+        Self { positions: self.positions, values: Some(values) }
+    }
+}
+
+/// Values, and the sources they came from.
+pub type Ranking<B> = (Tensor<B, 3>, Tensor<B, 3, Int>);
+
+/// A term of any type.
+pub trait AnyTerm: cpu::Compiled {
+    fn trace(&self, layout: Layout) -> Result<Trace, String>;
+}
+
+impl<T: Term> AnyTerm for T {
+    fn trace(&self, layout: Layout) -> Result<Trace, String> {
+        trace_term(self, layout)
+    }
+}
+
+/// A reduction over pairs. There is at least one system, target, source and output.
+#[derive(Clone)]
+#[cfg_attr(not(all(cpu, feature = "autodiff")), allow(dead_code))]
+pub struct PairJob {
+    /// The reduction and the formula's type, for the profiler.
+    pub(crate) name: [&'static str; 2],
+    pub(crate) layout: Layout,
+    pub(crate) trace: Trace,
+    /// The term that `trace` is the program of, if it has compiled loops.
+    pub(crate) term: Option<Arc<dyn AnyTerm>>,
+    /// For a radial sum with at most one weight, the term that its gradients follow from.
+    pub(crate) pullback: Option<Arc<dyn AnyTerm>>,
+    pub(crate) parameters: Vec<f64>,
+    pub(crate) precision: Precision,
+    pub(crate) skip_self: bool,
+    pub(crate) generic: bool,
+}
+
+impl PairJob {
+    pub(crate) fn outputs(&self) -> usize {
+        self.trace.program.outputs(Side::Target)
+    }
+
+    pub(crate) fn title(&self, form: &'static str) -> impl fmt::Display + use<> {
+        let [reduction, formula] = self.name;
+        Title(move |f: &mut fmt::Formatter<'_>| {
+            write!(f, "{reduction} of {} ({form})", short_name(formula))
+        })
+    }
+}
+
+/// Text that is only made if it is shown.
+struct Title<F>(F);
+
+impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Title<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0(f)
+    }
+}
+
+/// A type's name without its module paths.
+pub(crate) fn short_name(name: &str) -> String {
+    let parts = name.split_inclusive(['<', ',', ' ']);
+    parts.map(|part| part.rsplit("::").next().unwrap_or(part)).collect()
+}
+
+pub(crate) fn formula_error(name: &str, reason: &str) -> Error {
+    Error::Invalid(format!("the formula `{}` cannot run: {reason}", short_name(name)))
+}
+
+/// An integrand to sample. It has at least one output.
+#[cfg_attr(not(cpu), allow(dead_code))]
+pub struct SampleJob<'a> {
+    pub(crate) name: &'static str,
+    pub(crate) key: Key,
+    pub(crate) trace: Trace,
+    pub(crate) compiled: Option<&'a dyn samples::cpu::Compiled>,
+    pub(crate) precision: Precision,
+}
+
+impl SampleJob<'_> {
+    pub(crate) fn outputs(&self) -> usize {
+        self.trace.program.outputs(Side::Target)
+    }
+
+    pub(crate) fn title(&self, form: &str) -> String {
+        format!("samples of {} ({form})", short_name(self.name))
+    }
+}
+
+/// Sums an integrand's samples in chunks, which start at the multiples of a fixed length.
+pub trait Sampler {
+    fn chunk_length(&self) -> u64;
+
+    /// How many chunks take no longer than one.
+    fn least_chunks(&self) -> u64 {
+        1
+    }
+
+    /// The moments of each chunk of `samples`: `[chunks, outputs]`. `None` where the sums could not
+    /// tell, and the values have to be looked at.
+    fn moments(&self, samples: Range<u64>) -> Result<Vec<Option<Moments>>>;
+
+    /// The samples themselves: `[samples, outputs]`.
+    fn values(&self, samples: Range<u64>) -> Result<Vec<f64>>;
+}
+
+/// The first `count` words of the Philox blocks from `counter` on, whose first word counts up.
+#[derive(Clone, Copy, Debug)]
+pub struct IntegerJob {
+    pub(crate) key: Key,
+    pub(crate) counter: [u32; 4],
+    pub(crate) count: usize,
+    /// `(start, span)` to scale each word, extended by that of the next stream, into a range.
+    /// Otherwise the words are read as signed integers.
+    pub(crate) range: Option<(i32, u32)>,
+}
+
+impl IntegerJob {
+    pub(crate) fn key_words(key: Key) -> [u32; 2] {
+        [key.seed() as u32, (key.seed() >> 32) as u32]
+    }
+}

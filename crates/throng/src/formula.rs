@@ -1,0 +1,12 @@
+//! Writing a formula once, for the CPU's lanes, a GPU's kernel and tensor operations alike.
+//!
+//! A formula is an ordinary method that is generic over [`Real`]: a [`Radial`] function of distance,
+//! a [`Pairwise`] function of two rows, or a Monte Carlo [`Integrand`].
+
+pub use throng_math::pairs::kernels::{Cauchy, Gaussian, Laplacian, Matern, SquaredDistance};
+pub use throng_math::pairs::{
+    Formula, OfDistance, OfPair, Pair, Pairwise, Radial, Recorded, Scaling, TestPair, Units, Vector,
+};
+pub use throng_math::program::Traced;
+pub use throng_math::real::{Dual, F32, Output, Real};
+pub use throng_math::samples::{Draws, Function, Integrand};

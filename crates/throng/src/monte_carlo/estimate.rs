@@ -1,0 +1,84 @@
+//! A mean with its error, and the samples that it stands on.
+
+use std::fmt;
+use std::ops::Range;
+
+use throng_math::samples::Moments;
+
+use crate::{Error, Key, Result};
+
+/// The mean of one output over some samples. Printing it gives `mean ± standard error`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Estimate {
+    pub(super) moments: Moments,
+    /// The ranges of samples that were taken, with their keys.
+    pub(super) taken: Vec<(Key, Range<u64>)>,
+}
+
+impl Estimate {
+    /// The mean of the samples.
+    pub fn mean(&self) -> f64 {
+        self.moments.mean
+    }
+
+    /// The exact number of samples.
+    pub fn count(&self) -> u64 {
+        self.moments.count
+    }
+
+    /// The samples' standard deviation, with Bessel's correction. It is infinite for one sample.
+    pub fn standard_deviation(&self) -> f64 {
+        match self.count() {
+            0 | 1 => f64::INFINITY,
+            count => (self.moments.squares / (count - 1) as f64).sqrt(),
+        }
+    }
+
+    /// The standard deviation of the mean. About 95% of means lie within 1.96 of these of the truth.
+    pub fn standard_error(&self) -> f64 {
+        self.standard_deviation() / (self.count() as f64).sqrt()
+    }
+
+    /// The index after the last sample taken, where an extension of this run starts.
+    pub fn next_sample(&self) -> u64 {
+        self.taken.iter().map(|(_, samples)| samples.end).max().unwrap_or(0)
+    }
+
+    /// The estimate from the samples of both, which must be of the same quantity.
+    /// It is an error if they share samples, because those would count twice.
+    pub fn merge(&self, other: &Self) -> Result<Self> {
+        let mut all = [&self.taken[..], &other.taken].concat();
+        all.sort_by_key(|(key, samples)| (key.seed(), samples.start));
+        let mut taken: Vec<(Key, Range<u64>)> = Vec::new();
+        for (key, samples) in all {
+            match taken.last_mut() {
+                Some((known, before)) if *known == key && samples.start < before.end => {
+                    return Err(Error::Invalid(format!(
+                        "both estimates hold sample {} of one key; use `starting_at` or another key for fresh samples",
+                        samples.start
+                    )));
+                }
+                Some((known, before)) if *known == key && samples.start == before.end => {
+                    before.end = samples.end
+                }
+                _ => taken.push((key, samples)),
+            }
+        }
+        Ok(Self { moments: self.moments.merge(other.moments), taken })
+    }
+}
+
+/// Unless a precision is given, the error is shown to two digits and the mean to match.
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mean, error) = (self.mean(), self.standard_error());
+        match f
+            .precision()
+            .or(error.is_normal().then(|| (1.0 - error.log10().floor()).max(0.0) as usize))
+        {
+            Some(digits) if digits <= 17 => write!(f, "{mean:.digits$} ± {error:.digits$}"),
+            Some(_) => write!(f, "{mean:e} ± {error:.1e}"),
+            None => write!(f, "{mean} ± {error}"),
+        }
+    }
+}

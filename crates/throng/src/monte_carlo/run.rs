@@ -1,0 +1,275 @@
+//! Running an integrand over a range of samples.
+
+use std::fmt;
+use std::ops::{ControlFlow, Range};
+use std::time::Instant;
+
+use burn::tensor::backend::Backend;
+use throng_math::program::Op;
+use throng_math::samples::cpu::chunks;
+use throng_math::samples::{Function, InBox, Integrand, Moments, trace_integrand};
+
+use super::Estimate;
+use crate::backend::{Pace, SampleJob, Sampler, formula_error, tensors};
+use crate::{Error, Key, Path, Placement, Precision, Result, ThrongBackend};
+
+/// The most samples between two looks at the sums, which bounds their memory and fits 32-bit indices.
+const MAX_STRETCH: u64 = 1 << 30;
+const MAX_CHUNKS: u64 = 1 << 14;
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The samples taken so far.
+    pub done: u64,
+    /// The samples asked for.
+    pub total: u64,
+    /// The estimate of each output so far.
+    pub estimates: &'a [Estimate],
+}
+
+type Callback<'a> = Box<dyn FnMut(Progress<'_>) -> ControlFlow<()> + 'a>;
+
+/// The settings of a Monte Carlo run.
+///
+/// Sample `i` depends only on the key and `i`. The result does not depend on the number of threads,
+/// or on how the work was cut into launches.
+#[must_use]
+pub struct MonteCarlo<'a> {
+    samples: u64,
+    key: Key,
+    first: u64,
+    target_error: Option<f64>,
+    progress: Option<Callback<'a>>,
+    generic: bool,
+}
+
+impl fmt::Debug for MonteCarlo<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MonteCarlo")
+            .field("samples", &self.samples)
+            .field("key", &self.key)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<'a> MonteCarlo<'a> {
+    /// Takes this many samples of the stream `key`.
+    pub fn new(samples: u64, key: Key) -> Self {
+        Self { samples, key, first: 0, target_error: None, progress: None, generic: false }
+    }
+
+    /// Starts at sample `first`, to extend a run or share it out. See [`Estimate::merge`].
+    pub fn starting_at(self, first: u64) -> Self {
+        Self { first, ..self }
+    }
+
+    /// Stops early, once no output's standard error is above `error`.
+    ///
+    /// An output that has not varied yet, as with a rare event, does not count as converged.
+    pub fn with_target_error(self, error: f64) -> Self {
+        Self { target_error: Some(error), ..self }
+    }
+
+    /// Calls `callback` some tens of times a second. If it breaks, the estimate so far is returned.
+    pub fn with_progress(self, callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + 'a) -> Self {
+        Self { progress: Some(Box::new(callback)), ..self }
+    }
+
+    /// Runs as tensor operations, even where the backend has a fused path.
+    pub fn force_generic(self) -> Self {
+        Self { generic: true, ..self }
+    }
+
+    /// The path that a run on `B` takes.
+    pub fn path<B: ThrongBackend>(&self) -> Path {
+        if self.generic { Path::Generic } else { B::PATH }
+    }
+
+    /// The mean of an integrand with one output.
+    pub fn estimate<B: ThrongBackend>(
+        self,
+        integrand: &impl Integrand,
+        on: impl Into<Placement<B>>,
+    ) -> Result<Estimate> {
+        let on = on.into();
+        let job = job(integrand, self.key, on.precision)?;
+        if job.outputs() != 1 {
+            return Err(formula_error(
+                job.name,
+                &format!("it has {} outputs; use `estimate_all`", job.outputs()),
+            ));
+        }
+        Ok(self.run_on(job, &on, 1.0)?.remove(0))
+    }
+
+    /// The mean of each output of an integrand, all from the same samples.
+    pub fn estimate_all<B: ThrongBackend>(
+        self,
+        integrand: &impl Integrand,
+        on: impl Into<Placement<B>>,
+    ) -> Result<Vec<Estimate>> {
+        let on = on.into();
+        let job = job(integrand, self.key, on.precision)?;
+        self.run_on(job, &on, 1.0)
+    }
+
+    /// As [`estimate_all`](Self::estimate_all), as tensor operations, for a backend that is no [`ThrongBackend`].
+    pub fn estimate_generic<B: Backend>(
+        self,
+        integrand: &impl Integrand,
+        on: impl Into<Placement<B>>,
+    ) -> Result<Vec<Estimate>> {
+        let on = on.into();
+        tensors::admit::<B>(&on.device, on.precision)?;
+        let job = job(integrand, self.key, on.precision)?;
+        let outputs = job.outputs();
+        self.run(&*tensors::sampler::<B>(job, &on.device)?, outputs, 1.0)
+    }
+
+    /// The integral of `function` over the box with these `bounds`.
+    pub fn integrate<B: ThrongBackend, const D: usize>(
+        self,
+        function: &impl Function<D>,
+        bounds: [Range<f64>; D],
+        on: impl Into<Placement<B>>,
+    ) -> Result<Estimate> {
+        let (on, axes) =
+            (on.into(), bounds.each_ref().map(|axis| [axis.start, axis.end - axis.start]));
+        let volume: f64 = axes.iter().map(|[_, length]| length).product();
+        if !(volume.is_finite() && axes.iter().all(|[_, length]| *length >= 0.0)) {
+            return Err(Error::Invalid(format!(
+                "the box {bounds:?} must have a finite volume, and no axis may end before it starts"
+            )));
+        }
+        let integrand = InBox(function, axes);
+        let job = SampleJob {
+            name: std::any::type_name_of_val(function),
+            ..job(&integrand, self.key, on.precision)?
+        };
+        Ok(self.run_on(job, &on, volume)?.remove(0))
+    }
+
+    fn run_on<B: ThrongBackend>(
+        self,
+        job: SampleJob<'_>,
+        on: &Placement<B>,
+        factor: f64,
+    ) -> Result<Vec<Estimate>> {
+        B::admit(&on.device, on.precision, 0)?;
+        let outputs = job.outputs();
+        let sampler = if self.generic {
+            tensors::sampler::<B>(job, &on.device)
+        } else {
+            B::sampler(job, &on.device)
+        };
+        self.run(&*sampler?, outputs, factor)
+    }
+
+    /// Merges the chunks in order, each sample multiplied by `factor`.
+    fn run(mut self, sampler: &dyn Sampler, outputs: usize, factor: f64) -> Result<Vec<Estimate>> {
+        let end =
+            self.first.checked_add(self.samples).filter(|_| self.samples > 0).ok_or_else(|| {
+                Error::Invalid(format!(
+                    "cannot take {} samples from {} on: take at least one, and stay below 2^64",
+                    self.samples, self.first
+                ))
+            })?;
+        if let Some(error) = self.target_error.filter(|error| error.is_nan() || *error <= 0.0) {
+            return Err(Error::Invalid(format!(
+                "the target error is {error}, but must be above 0"
+            )));
+        }
+        let mut estimates = vec![
+            Estimate {
+                moments: Moments::default(),
+                taken: vec![(self.key, self.first..self.first)]
+            };
+            outputs
+        ];
+        let (length, mut pace, mut next) = (sampler.chunk_length(), Pace::default(), self.first);
+        while next < end {
+            let count = pace
+                .units(1.0)
+                .max(sampler.least_chunks())
+                .min(MAX_CHUNKS)
+                .min(MAX_STRETCH / length);
+            let (stretch, started) =
+                (next..end.min((next / length + count).saturating_mul(length)), Instant::now());
+            let sums = sampler.moments(stretch.clone())?;
+            for (chunk, sums) in chunks(stretch.clone(), length).zip(sums.chunks_exact(outputs)) {
+                let exact = if sums.contains(&None) {
+                    inspect(sampler, &chunk, outputs)?
+                } else {
+                    Vec::new()
+                };
+                for (output, estimate) in estimates.iter_mut().enumerate() {
+                    let Moments { count, mean, squares } =
+                        sums[output].unwrap_or_else(|| exact[output]);
+                    estimate.moments = estimate.moments.merge(Moments {
+                        count,
+                        mean: mean * factor,
+                        squares: squares * factor * factor,
+                    });
+                    estimate.taken[0].1.end = chunk.end;
+                }
+                let met = |target| {
+                    estimates
+                        .iter()
+                        .map(Estimate::standard_error)
+                        .all(|error| error > 0.0 && error <= target)
+                };
+                // A few samples can agree by chance.
+                if chunk.end - self.first >= 500 && self.target_error.is_some_and(met) {
+                    return Ok(estimates);
+                }
+            }
+            pace.learn(count as f64, started.elapsed());
+            next = stretch.end;
+            let progress =
+                Progress { done: next - self.first, total: self.samples, estimates: &estimates };
+            if self.progress.as_mut().is_some_and(|callback| callback(progress).is_break()) {
+                break;
+            }
+        }
+        Ok(estimates)
+    }
+}
+
+/// The moments of each output from the samples themselves, or the first that is not finite.
+fn inspect(sampler: &dyn Sampler, chunk: &Range<u64>, outputs: usize) -> Result<Vec<Moments>> {
+    let values = sampler.values(chunk.clone())?;
+    if let Some(at) = values.iter().position(|value| !value.is_finite()) {
+        return Err(Error::NonFiniteSample {
+            sample: chunk.start + (at / outputs) as u64,
+            output: at % outputs,
+        });
+    }
+    Ok((0..outputs)
+        .map(|output| Moments::of(values[output..].iter().step_by(outputs).copied()))
+        .collect())
+}
+
+fn job<I: Integrand>(integrand: &I, key: Key, precision: Precision) -> Result<SampleJob<'_>> {
+    Ok(SampleJob { compiled: Some(integrand), ..traced(integrand, key, precision)? })
+}
+
+/// The job of `integrand`, without compiled loops.
+pub(super) fn traced<I: Integrand>(
+    integrand: &I,
+    key: Key,
+    precision: Precision,
+) -> Result<SampleJob<'static>> {
+    let name = std::any::type_name::<I>();
+    let trace = trace_integrand(integrand, precision == Precision::F64)
+        .map_err(|reason| formula_error(name, &reason))?;
+    let job = SampleJob { name, key, trace, compiled: None, precision };
+    match (job.outputs(), job.trace.count(|op| matches!(op, Op::Draw(_)).into())) {
+        (0, _) => Err(formula_error(name, "it has no output")),
+        (_, draws) if draws > u32::MAX.into() => {
+            Err(formula_error(name, "one sample can make 2^32 - 1 draws at most"))
+        }
+        _ => Ok(job),
+    }
+}

@@ -1,0 +1,48 @@
+//! The operations of a backend as values, so that `Pairs` works for a plain `Backend` too.
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+
+use crate::backend::{PairJob, Ranking, Table, tensors};
+use crate::{Path, Precision, Result, ThrongBackend};
+
+type Sum<B> = fn(&PairJob, [Table<B>; 2], Option<Tensor<B, 3>>) -> Result<Tensor<B, 3>>;
+type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
+
+/// See the methods of [`ThrongBackend`].
+#[derive(Clone, Debug)]
+pub(super) struct Engine<B: Backend> {
+    pub path: Path,
+    pub admit: fn(&B::Device, Precision, usize) -> Result<()>,
+    pub is_tracked: fn(&Tensor<B, 3>) -> bool,
+    pub magnitudes: fn(Vec<Tensor<B, 3>>) -> Result<Vec<f64>>,
+    pub sum: Sum<B>,
+    pub smallest: Smallest<B>,
+}
+
+impl<B: ThrongBackend> Engine<B> {
+    pub(super) fn native() -> Self {
+        Self {
+            path: B::PATH,
+            admit: B::admit,
+            is_tracked: B::is_tracked,
+            magnitudes: B::magnitudes,
+            sum: B::pair_sum,
+            smallest: B::pair_smallest,
+        }
+    }
+}
+
+impl<B: Backend> Engine<B> {
+    pub(super) fn generic() -> Self {
+        Self {
+            path: Path::Generic,
+            admit: |device, precision, _| tensors::admit::<B>(device, precision),
+            // Under autodiff, Burn records the tensor operations themselves.
+            is_tracked: |_| false,
+            magnitudes: tensors::magnitudes,
+            sum: |job, tables, _| tensors::pair_sum(job, tables, false),
+            smallest: tensors::pair_smallest,
+        }
+    }
+}

@@ -1,0 +1,329 @@
+//! A formula over pairs, and its sums.
+
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+use throng_math::pairs::terms::{Along, Plain, Traceable, Weighted};
+use throng_math::pairs::{Declared, Formula, Layout};
+
+use super::Pairs;
+use super::parameters::Given;
+use super::rescale::Scales;
+use crate::backend::{AnyTerm, PairJob, Table, formula_error, read, tensors};
+use crate::{Error, Path, Result};
+
+/// The most elements that [`Mapped::dense`] makes.
+const MAX_DENSE: usize = 1 << 24;
+
+/// A formula mapped over [`Pairs`]. Nothing is computed until it is reduced over the sources.
+///
+/// Under `Autodiff`, every reduction that gives floats has a gradient by the positions, the values,
+/// the weights and the parameters, in linear memory.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is computed until a reduction is called"]
+pub struct Mapped<B: Backend, F, const D: usize = 2> {
+    pub(super) bound: Bound<B, D>,
+    formula: Result<F, String>,
+}
+
+/// All of a [`Mapped`] but the formula, whose type would otherwise multiply this code.
+#[derive(Clone, Debug)]
+pub(super) struct Bound<B: Backend, const D: usize> {
+    pub pairs: Pairs<B, D>,
+    name: &'static str,
+    parameters: Given<B>,
+}
+
+/// What to reduce.
+pub(super) struct Request<B: Backend> {
+    pub name: &'static str,
+    pub term: Arc<dyn AnyTerm>,
+    /// The extras of the targets and of the sources.
+    pub extras: [Option<Tensor<B, 3>>; 2],
+    /// Whether the term gives reactions, for which a target needs the extras it has as a source.
+    pub mutual: bool,
+    pub pullback: Option<Arc<dyn AnyTerm>>,
+}
+
+impl<B: Backend> Request<B> {
+    pub(super) fn new(
+        name: &'static str,
+        term: impl AnyTerm + 'static,
+        extras: [Option<Tensor<B, 3>>; 2],
+    ) -> Self {
+        Self { name, term: Arc::new(term), extras, mutual: false, pullback: None }
+    }
+}
+
+/// A request, checked and traced.
+pub(super) struct Plan<B: Backend> {
+    pub job: PairJob,
+    pub tables: [Table<B>; 2],
+    /// The parameters as `[1, 1, P]`, if they were given as a tensor.
+    pub parameters: Option<Tensor<B, 3>>,
+}
+
+impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
+    pub(super) fn new(
+        pairs: Pairs<B, D>,
+        name: &'static str,
+        formula: Result<F, String>,
+        parameters: Given<B>,
+    ) -> Self {
+        Self { bound: Bound { pairs, name, parameters }, formula }
+    }
+
+    /// The path that reductions take.
+    pub fn path(&self) -> Path {
+        self.bound.pairs.path()
+    }
+
+    /// Σⱼ f(i, j): `[n, outputs]`. It is 0 for a target without sources.
+    pub fn sum(&self) -> Result<Tensor<B, D>> {
+        let formula = self.formula()?;
+        let request = Request {
+            mutual: F::RADIAL,
+            pullback: pullback(&formula),
+            ..Request::new("sum", Plain(formula.clone()), [None, None])
+        };
+        self.bound.scaled_sum(request, formula.declared(), 0, 1.0)
+    }
+
+    /// Σⱼ f(i, j) wⱼ, the kernel matrix times `weights` `[m, k]`: `[n, k]`.
+    pub fn weighted_sum(&self, weights: Tensor<B, D>) -> Result<Tensor<B, D>> {
+        self.weighted_sum_times(weights, 1.0)
+    }
+
+    /// Σⱼ f(i, j) wⱼ (yⱼ − xᵢ), the sum of central forces, with `weights` `[m, 1]`: `[n, d]`.
+    pub fn displacement_sum(&self, weights: Tensor<B, D>) -> Result<Tensor<B, D>> {
+        self.displacement_sum_times(weights, 1.0)
+    }
+
+    /// The whole matrix `[n, m]`, with 0 for dropped pairs. It is for looking at a small problem:
+    /// it takes up to 2²⁴ pairs, and has no gradient.
+    pub fn dense(&self) -> Result<Tensor<B, D>> {
+        let plan = self.bound.plan(Request::new(
+            "dense",
+            Traceable(self.single("dense")?),
+            [None, None],
+        ))?;
+        let (pairs, [systems, n, m]) = (&self.bound.pairs, self.bound.pairs.sizes());
+        if (systems * n).saturating_mul(m) > MAX_DENSE {
+            return Err(Error::TooLarge(format!(
+                "`dense` makes at most {MAX_DENSE} elements, not {} by {m}; reduce instead",
+                systems * n
+            )));
+        }
+        if self.bound.is_tracked(&plan) {
+            return Err(Error::Unsupported(
+                "`dense` has no gradient; reduce instead, or `detach` its inputs".into(),
+            ));
+        }
+        let values = if systems * n * m == 0 {
+            self.bound.zeros(m)
+        } else {
+            tensors::dense(&plan.job, plan.tables)?
+        };
+        Ok(values.reshape(pairs.result_shape(m)))
+    }
+
+    /// `factor` joins the scaling, so it may bring a sum back into range.
+    pub(crate) fn weighted_sum_times(
+        &self,
+        weights: Tensor<B, D>,
+        factor: f64,
+    ) -> Result<Tensor<B, D>> {
+        let (formula, weights) = (
+            self.single("weighted_sum")?,
+            self.bound.pairs.columns(1, "the tensor of weights", weights)?,
+        );
+        let pullback = pullback(&formula).filter(|_| weights.dims()[2] == 1);
+        let request =
+            Request::new("weighted sum", Weighted(formula.clone()), [None, Some(weights)]);
+        self.bound.scaled_sum(
+            Request { mutual: F::RADIAL, pullback, ..request },
+            formula.declared(),
+            0,
+            factor,
+        )
+    }
+
+    pub(crate) fn displacement_sum_times(
+        &self,
+        weights: Tensor<B, D>,
+        factor: f64,
+    ) -> Result<Tensor<B, D>> {
+        if weights.dims()[D - 1] != 1 {
+            return Err(Error::Shape(format!(
+                "`displacement_sum` takes one weight a source, but the weights are {:?}",
+                weights.dims()
+            )));
+        }
+        let (formula, weights) = (
+            self.single("displacement_sum")?,
+            self.bound.pairs.columns(1, "the tensor of weights", weights)?,
+        );
+        let request =
+            Request::new("displacement sum", Along(formula.clone()), [None, Some(weights)]);
+        self.bound.scaled_sum(
+            Request { mutual: F::RADIAL, ..request },
+            formula.declared(),
+            1,
+            factor,
+        )
+    }
+
+    fn formula(&self) -> Result<F> {
+        self.formula.clone().map_err(|reason| formula_error(self.bound.name, &reason))
+    }
+
+    /// The formula, if it has the one output that `reduction` needs.
+    pub(super) fn single(&self, reduction: &str) -> Result<F> {
+        let formula = self.formula()?;
+        if !F::RADIAL {
+            let outputs = self
+                .bound
+                .plan(Request::new("check", Traceable(formula.clone()), [None, None]))?
+                .job
+                .outputs();
+            if outputs != 1 {
+                return Err(formula_error(
+                    self.bound.name,
+                    &format!("`{reduction}` needs one output, and it has {outputs}"),
+                ));
+            }
+        }
+        Ok(formula)
+    }
+}
+
+fn pullback<F: Formula>(formula: &F) -> Option<Arc<dyn AnyTerm>> {
+    if const { cfg!(feature = "autodiff") && F::RADIAL && F::COMPILES } {
+        Some(Arc::new(throng_math::pairs::terms::Pullback(formula.clone())))
+    } else {
+        None
+    }
+}
+
+impl<B: Backend, const D: usize> Bound<B, D> {
+    pub(super) fn plan(
+        &self,
+        Request { name, term, mut extras, mutual, pullback }: Request<B>,
+    ) -> Result<Plan<B>> {
+        let pairs = &self.pairs;
+        let (numbers, parameters) = match &self.parameters {
+            Given::Numbers(numbers) => (numbers.clone(), None),
+            Given::Tensor(tensor, count) if tensor.dims() == [*count] => {
+                pairs.check("the tensor of parameters", tensor)?;
+                (
+                    read(tensor.clone())?,
+                    Some(tensor.clone().reshape([1, 1, *count])).filter(|_| *count > 0),
+                )
+            }
+            Given::Tensor(tensor, count) => {
+                return Err(Error::Shape(format!(
+                    "the formula has {count} parameters, but their tensor is {:?}",
+                    tensor.dims()
+                )));
+            }
+        };
+        let mutual = mutual && pairs.within && pairs.path() == Path::Simd;
+        if mutual {
+            extras[0] = extras[1].clone();
+        }
+        let width = |columns: &Option<Tensor<B, 3>>| {
+            columns.as_ref().map_or(0, |columns| columns.dims()[2])
+        };
+        let layout = Layout {
+            dimension: pairs.tables[0].positions.dims()[2],
+            values: pairs.tables.each_ref().map(|table| width(&table.values)),
+            extras: extras.each_ref().map(width),
+            parameters: numbers.len(),
+            periodic: false,
+            mutual,
+        };
+        let job = PairJob {
+            name: [name, self.name],
+            layout,
+            trace: term.trace(layout).map_err(|reason| formula_error(self.name, &reason))?,
+            term: Some(term),
+            pullback: pullback.filter(|_| layout.values == [0, 0]),
+            parameters: numbers,
+            precision: pairs.precision,
+            skip_self: pairs.within,
+            generic: pairs.path() == Path::Generic,
+        };
+        if job.outputs() == 0 {
+            return Err(formula_error(self.name, "it has no output"));
+        }
+        let tables = [0, 1].map(|side| {
+            extras[side].take().into_iter().fold(pairs.tables[side].clone(), Table::extended)
+        });
+        Ok(Plan { job, tables, parameters })
+    }
+
+    pub(super) fn is_tracked(&self, plan: &Plan<B>) -> bool {
+        let tables = plan
+            .tables
+            .iter()
+            .flat_map(|table| std::iter::once(&table.positions).chain(&table.values));
+        tables.chain(&plan.parameters).any(self.pairs.engine.is_tracked)
+    }
+
+    pub(super) fn zeros(&self, columns: usize) -> Tensor<B, 3> {
+        let [systems, n, _] = self.pairs.sizes();
+        Tensor::zeros(
+            [systems, n, columns],
+            (&self.pairs.tables[0].positions.device(), self.pairs.precision.dtype()),
+        )
+    }
+
+    /// `[systems, targets, outputs]`.
+    pub(super) fn sum(&self, Plan { job, tables, parameters }: Plan<B>) -> Result<Tensor<B, 3>> {
+        let (engine, [systems, n, m]) = (&self.pairs.engine, self.pairs.sizes());
+        (engine.admit)(
+            &tables[0].positions.device(),
+            job.precision,
+            (systems * n).saturating_mul(job.outputs()),
+        )?;
+        if systems * n == 0 || m == 0 {
+            Ok(self.zeros(job.outputs()))
+        } else {
+            (engine.sum)(&job, tables, parameters)
+        }
+    }
+
+    /// `factor` times the sum, computed on inputs near 1 if the formula has `declared` its units.
+    /// The term multiplies the formula by any extras and by this many `lengths`.
+    fn scaled_sum(
+        &self,
+        mut request: Request<B>,
+        declared: Option<Declared>,
+        lengths: i32,
+        factor: f64,
+    ) -> Result<Tensor<B, D>> {
+        let mut scales = Scales::default();
+        let mut bound = std::borrow::Cow::Borrowed(self);
+        if let Some(declared) = declared.filter(|_| !self.pairs.sizes().contains(&0)) {
+            let numbers = match &self.parameters {
+                Given::Numbers(numbers) => numbers.clone(),
+                Given::Tensor(tensor, _) => read(tensor.clone())?,
+            };
+            scales = Scales::choose(
+                &self.pairs,
+                &declared,
+                &numbers,
+                request.extras[1].as_ref(),
+                lengths,
+            )?;
+            if !scales.is_identity() {
+                let Self { pairs, parameters, .. } = bound.to_mut();
+                scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras[1]);
+            }
+        }
+        let sums = scales.restore(bound.sum(bound.plan(request)?)?, factor);
+        let columns = sums.dims()[2];
+        Ok(sums.reshape(self.pairs.result_shape(columns)))
+    }
+}

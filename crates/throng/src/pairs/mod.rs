@@ -1,0 +1,31 @@
+//! Reductions over all pairs of rows, in linear memory.
+//!
+//! Choose the [`Pairs`], map a formula over them, and reduce:
+//!
+//! ```
+//! use throng::formula::Gaussian;
+//! use throng::prelude::*;
+//!
+//! let device = Default::default();
+//! let x = Tensor::<Cpu, 2>::from_data([[0.0], [1.0]], &device);
+//! let y = Tensor::<Cpu, 2>::from_data([[0.0], [3.0], [0.9]], &device);
+//!
+//! let density = Pairs::new(x.clone(), y.clone())?.map(Gaussian, [0.5]).sum()?;
+//! assert_eq!(density.dims(), [2, 1]);
+//! let nearest = Pairs::new(x, y)?.map_fn(|r2| r2).argmin()?;
+//! assert_eq!(nearest.into_data().iter::<i64>().collect::<Vec<_>>(), [0, 2]);
+//! # Ok::<(), throng::Error>(())
+//! ```
+
+mod engine;
+mod mapped;
+mod parameters;
+mod ranks;
+mod rescale;
+mod set;
+mod softmax;
+
+pub use mapped::Mapped;
+pub use parameters::Parameters;
+pub use set::Pairs;
+pub(crate) use softmax::reciprocal;

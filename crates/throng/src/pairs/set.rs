@@ -1,0 +1,213 @@
+//! The pairs to reduce over, and the checks on their tensors.
+
+use std::any::type_name;
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+use throng_math::pairs::{OfDistance, OfPair, Pairwise, Radial, Recorded};
+use throng_math::program::Traced;
+
+use super::engine::Engine;
+use super::parameters::Given;
+use super::{Mapped, Parameters};
+use crate::backend::Table;
+use crate::{Error, Path, Precision, Result, ThrongBackend};
+
+/// Every pair of a target and a source.
+///
+/// Positions are `[n, d]`, or `[batch, n, d]` for independent systems. Every other tensor, and every
+/// result, has the same leading axes.
+#[derive(Clone, Debug)]
+pub struct Pairs<B: Backend, const D: usize = 2> {
+    pub(super) engine: Engine<B>,
+    /// The targets and the sources.
+    pub(super) tables: [Table<B>; 2],
+    /// The shapes that the caller gave their positions.
+    shapes: [[usize; D]; 2],
+    pub(super) precision: Precision,
+    pub(super) within: bool,
+}
+
+impl<B: ThrongBackend, const D: usize> Pairs<B, D> {
+    /// Each of `targets` `[n, d]` with each of `sources` `[m, d]`.
+    pub fn new(targets: Tensor<B, D>, sources: Tensor<B, D>) -> Result<Self> {
+        Self::build(Engine::native(), targets, sources, false)
+    }
+
+    /// Each of `points` `[n, d]` with each of the others. Pairs of equal index are dropped, and
+    /// points that merely coincide are not.
+    pub fn within(points: Tensor<B, D>) -> Result<Self> {
+        Self::build(Engine::native(), points.clone(), points, true)
+    }
+}
+
+impl<B: ThrongBackend> Pairs<B> {
+    /// As `within`, for rows that are `systems` independent systems one after another.
+    pub(crate) fn within_each(points: Tensor<B, 2>, systems: usize) -> Result<Self> {
+        let (mut pairs, [rows, dimension]) = (Self::within(points.clone())?, points.dims());
+        if systems != 1 {
+            pairs.tables = pairs
+                .tables
+                .map(|table| table.map(|part| part.reshape([systems, rows / systems, dimension])));
+        }
+        Ok(pairs)
+    }
+}
+
+impl<B: Backend, const D: usize> Pairs<B, D> {
+    /// As [`new`](Self::new), as tensor operations, for a backend that is no [`ThrongBackend`].
+    /// Under autodiff these are recorded one by one, in O(n m) memory, and parameters get no gradient.
+    pub fn new_generic(targets: Tensor<B, D>, sources: Tensor<B, D>) -> Result<Self> {
+        Self::build(Engine::generic(), targets, sources, false)
+    }
+
+    /// As [`within`](Self::within), in the way of [`new_generic`](Self::new_generic).
+    pub fn within_generic(points: Tensor<B, D>) -> Result<Self> {
+        Self::build(Engine::generic(), points.clone(), points, true)
+    }
+
+    fn build(
+        engine: Engine<B>,
+        targets: Tensor<B, D>,
+        sources: Tensor<B, D>,
+        within: bool,
+    ) -> Result<Self> {
+        const { assert!(D == 2 || D == 3, "positions are [n, d] or [batch, n, d]") };
+        let shapes @ [x, y] = [targets.dims(), sources.dims()];
+        if x[D - 1] != y[D - 1] || x[..D - 2] != y[..D - 2] || x[D - 1] == 0 {
+            return Err(Error::Shape(format!(
+                "the targets are {x:?} and the sources {y:?}, but only their numbers of rows may differ, and the last axis, \
+                 the dimension, must be at least 1"
+            )));
+        }
+        if x[D - 2].max(y[D - 2]) > i32::MAX as usize / 2 {
+            return Err(Error::TooLarge(
+                "pairs are limited to 2^30 targets and 2^30 sources; split the problem".into(),
+            ));
+        }
+        let precision = Precision::of(&targets)?;
+        (engine.admit)(&targets.device(), precision, 0)?;
+        let table = |positions: Tensor<B, D>| {
+            let shape = positions.dims();
+            Table {
+                positions: positions.reshape([
+                    shape[..D - 2].iter().product(),
+                    shape[D - 2],
+                    shape[D - 1],
+                ]),
+                values: None,
+            }
+        };
+        let pairs =
+            Self { engine, tables: [table(targets), table(sources)], shapes, precision, within };
+        pairs.check("the sources' tensor", &pairs.tables[1].positions)?;
+        Ok(pairs)
+    }
+
+    /// Gives each target values `[n, v]` for a [`Pairwise`] formula to read, after any it has.
+    pub fn with_target_values(self, values: Tensor<B, D>) -> Result<Self> {
+        self.extended(0, "the tensor of target values", values)
+    }
+
+    /// Gives each source values `[m, v]` for a [`Pairwise`] formula to read, after any it has.
+    pub fn with_source_values(self, values: Tensor<B, D>) -> Result<Self> {
+        self.extended(1, "the tensor of source values", values)
+    }
+
+    /// Gives the same values to the targets and the sources.
+    pub fn with_values(self, values: Tensor<B, D>) -> Result<Self> {
+        self.with_target_values(values.clone())?.with_source_values(values)
+    }
+
+    /// Runs the reductions as tensor operations, even where the backend has a fused path.
+    #[must_use]
+    pub fn force_generic(mut self) -> Self {
+        self.engine.path = Path::Generic;
+        self
+    }
+
+    /// The path that reductions take. There is no fallback: if it cannot run, they fail.
+    pub fn path(&self) -> Path {
+        self.engine.path
+    }
+
+    /// Maps a function of squared distance over the pairs.
+    pub fn map<F: Radial<P>, const P: usize>(
+        self,
+        formula: F,
+        parameters: impl Into<Parameters<B, P>>,
+    ) -> Mapped<B, OfDistance<F, P>, D> {
+        Mapped::new(self, type_name::<F>(), Ok(OfDistance(formula)), parameters.into().0)
+    }
+
+    /// Maps a function of both whole rows over the pairs.
+    pub fn map_rows<F: Pairwise<P>, const P: usize>(
+        self,
+        formula: F,
+        parameters: impl Into<Parameters<B, P>>,
+    ) -> Mapped<B, OfPair<F, P>, D> {
+        Mapped::new(self, type_name::<F>(), Ok(OfPair(formula)), parameters.into().0)
+    }
+
+    /// Maps a closure of squared distance, such as `|r2| (-r2).exp()`, over the pairs. On a GPU it
+    /// is as fast as a [`Radial`]; on the CPU it is interpreted.
+    pub fn map_fn(self, function: impl FnOnce(Traced) -> Traced) -> Mapped<B, Recorded, D> {
+        Mapped::new(self, "closure", Recorded::new(function), Given::Numbers(Vec::new()))
+    }
+
+    fn extended(mut self, side: usize, what: &'static str, values: Tensor<B, D>) -> Result<Self> {
+        let values = self.columns(side, what, values)?;
+        self.tables[side] = self.tables[side].clone().extended(values);
+        Ok(self)
+    }
+
+    /// `tensor`, which has a row for each row of one side, as `[systems, rows, columns]`.
+    pub(super) fn columns(
+        &self,
+        side: usize,
+        what: &'static str,
+        tensor: Tensor<B, D>,
+    ) -> Result<Tensor<B, 3>> {
+        let (shape, positions) = (tensor.dims(), self.shapes[side]);
+        if shape[..D - 1] != positions[..D - 1] || shape[D - 1] == 0 {
+            let rows = ["targets", "sources"][side];
+            return Err(Error::Shape(format!(
+                "{what} is {shape:?} and the {rows} are {positions:?}, but it needs a row for each of them, and at least one column"
+            )));
+        }
+        self.check(what, &tensor)?;
+        let [systems, rows, _] = self.tables[side].positions.dims();
+        Ok(tensor.reshape([systems, rows, shape[D - 1]]))
+    }
+
+    /// Fails unless `tensor` has the precision and the device of the targets.
+    pub(super) fn check<const R: usize>(
+        &self,
+        what: &'static str,
+        tensor: &Tensor<B, R>,
+    ) -> Result<()> {
+        crate::precision::check_alike(
+            what,
+            tensor,
+            self.precision,
+            &self.tables[0].positions.device(),
+        )
+    }
+
+    /// The shape of a result with this many columns.
+    pub(super) fn result_shape(&self, columns: usize) -> [usize; D] {
+        let mut shape = self.shapes[0];
+        shape[D - 1] = columns;
+        shape
+    }
+
+    /// The numbers of systems, of targets and of sources.
+    pub(super) fn sizes(&self) -> [usize; 3] {
+        [self.tables[0].positions.dims()[0], self.tables[0].rows(), self.tables[1].rows()]
+    }
+
+    /// How many pairs each target is in.
+    pub(super) fn partners(&self) -> usize {
+        self.tables[1].rows().saturating_sub(self.within.into())
+    }
+}
