@@ -82,9 +82,9 @@ impl Register for Single {
             let [a, b, c, d]: [f32; 4] = cast(T.sse._mm_add_ps(low, high));
             (a + c) + (b + d)
         };
-        from_words(words: [Wide; 2]) -> Self = {
+        from_words(words: [Wide; 2], shift: u32) -> Self = {
             let merged = T.avx2._mm256_blend_epi32::<0xAA>(words[0].0, T.avx2._mm256_slli_epi64::<32>(words[1].0));
-            Self(T.avx._mm256_cvtepi32_ps(merged))
+            Self(T.avx._mm256_cvtepi32_ps(Wide(merged).shift_right(shift).0))
         };
     }
 }
@@ -109,8 +109,8 @@ impl Register for Double {
             let [a, b, c, d]: [f64; 4] = cast(self.0);
             (a + c) + (b + d)
         };
-        from_words(words: Wide) -> Self = {
-            let gathered = T.avx2._mm256_permutevar8x32_epi32(words.0, cast([0, 2, 4, 6, 0, 0, 0, 0]));
+        from_words(words: Wide, shift: u32) -> Self = {
+            let gathered = T.avx2._mm256_permutevar8x32_epi32(words.shift_right(shift).0, cast([0, 2, 4, 6, 0, 0, 0, 0]));
             Self(T.avx._mm256_cvtepi32_pd(T.avx._mm256_castsi256_si128(gathered)))
         };
         // The only estimate is in f32, so the rare lanes outside its range take a true root.
@@ -135,6 +135,11 @@ impl Words for Wide {
             (Self(T.avx2._mm256_srli_epi64::<32>(product)), Self(product))
         };
         xor(self, other: Self) -> Self = Self(T.avx2._mm256_xor_si256(self.0, other.0));
+    }
+}
+
+impl Wide {
+    methods! {
         shift_right(self, bits: u32) -> Self = Self(T.avx2._mm256_srlv_epi32(self.0, Self::splat(bits).0));
     }
 }

@@ -71,9 +71,9 @@ impl Register for Single {
         scale(n) = _mm512_scalef_ps;
     }
     methods! {
-        from_words(words: [Wide; 2]) -> Self = {
+        from_words(words: [Wide; 2], shift: u32) -> Self = {
             let merged = T.avx512f._mm512_mask_shuffle_epi32::<0xA0>(words[0].0, 0xAAAA, words[1].0);
-            Self(T.avx512f._mm512_cvtepi32_ps(merged))
+            Self(T.avx512f._mm512_cvtepi32_ps(Wide(merged).shift_right(shift).0))
         };
     }
 }
@@ -97,8 +97,8 @@ impl Register for Double {
         scale(n) = _mm512_scalef_pd;
     }
     methods! {
-        from_words(words: Wide) -> Self =
-            Self(T.avx512f._mm512_cvtepi32_pd(T.avx512f._mm512_cvtepi64_epi32(words.0)));
+        from_words(words: Wide, shift: u32) -> Self =
+            Self(T.avx512f._mm512_cvtepi32_pd(T.avx512f._mm512_cvtepi64_epi32(words.shift_right(shift).0)));
     }
 }
 
@@ -114,6 +114,11 @@ impl Words for Wide {
             (Self(T.avx512f._mm512_srli_epi64::<32>(product)), Self(product))
         };
         xor(self, other: Self) -> Self = Self(T.avx512f._mm512_xor_si512(self.0, other.0));
+    }
+}
+
+impl Wide {
+    methods! {
         shift_right(self, bits: u32) -> Self = Self(T.avx512f._mm512_srlv_epi32(self.0, Self::splat(bits).0));
     }
 }

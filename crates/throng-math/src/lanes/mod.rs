@@ -22,6 +22,7 @@ mod neon;
 mod pack;
 mod portable;
 mod register;
+mod scan;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ use std::sync::LazyLock;
 
 pub use pack::Pack;
 pub use register::{Register, Words};
+pub use scan::magnitude;
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -82,8 +82,8 @@ impl Register for Single {
         min(other) = vminnmq_f32;
     }
     methods! {
-        from_words(words: [Wide; 2]) -> Self = {
-            let ([a, c], [b, d]): ([i32; 2], [i32; 2]) = (cast(words[0].0), cast(words[1].0));
+        from_words(words: [Wide; 2], shift: u32) -> Self = {
+            let ([a, c], [b, d]): ([i32; 2], [i32; 2]) = (cast(words[0].shift_right(shift).0), cast(words[1].shift_right(shift).0));
             Self(T.neon.vcvtq_f32_s32(cast([a, b, c, d])))
         };
     }
@@ -108,7 +108,7 @@ impl Register for Double {
         min(other) = vminnmq_f64;
     }
     methods! {
-        from_words(words: Wide) -> Self = Self(T.neon.vcvtq_f64_s64(T.neon.vmovl_s32(cast(words.0))));
+        from_words(words: Wide, shift: u32) -> Self = Self(T.neon.vcvtq_f64_s64(T.neon.vmovl_s32(cast(words.shift_right(shift).0))));
     }
 }
 
@@ -121,6 +121,11 @@ impl Words for Wide {
             (Self(T.neon.vshrn_n_u64::<32>(product)), Self(T.neon.vmovn_u64(product)))
         };
         xor(self, other: Self) -> Self = Self(T.neon.veor_u32(self.0, other.0));
+    }
+}
+
+impl Wide {
+    methods! {
         shift_right(self, bits: u32) -> Self = Self(T.neon.vshl_u32(self.0, cast([-(bits as i32); 2])));
     }
 }

@@ -21,7 +21,7 @@ macro_rules! scalar {
             memory!($float, 1);
             methods! {
                 total(self) -> $float = self.0;
-                from_words(word: u32) -> Self = Self(word as i32 as $float);
+                from_words(word: u32, shift: u32) -> Self = Self((word >> shift) as i32 as $float);
                 add(self, other: Self) -> Self = Self(self.0 + other.0);
                 sub(self, other: Self) -> Self = Self(self.0 - other.0);
                 mul(self, other: Self) -> Self = Self(self.0 * other.0);
@@ -69,6 +69,5 @@ impl Words for u32 {
             ((product >> 32) as u32, product as u32)
         };
         xor(self, other: Self) -> Self = self ^ other;
-        shift_right(self, bits: u32) -> Self = self >> bits;
     }
 }

@@ -22,8 +22,8 @@ pub trait Register: Copy + Send + Sync + 'static {
     fn store(self, values: &mut [Self::Element]);
     /// The sum of the lanes, in a fixed order.
     fn total(self) -> Self::Element;
-    /// Each word as a signed integer.
-    fn from_words(words: Self::Words) -> Self;
+    /// Each word, after a logical shift to the right, as a signed integer.
+    fn from_words(words: Self::Words, shift: u32) -> Self;
 
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
@@ -64,8 +64,6 @@ pub trait Words: Copy {
     fn multiply(self, factor: u32) -> (Self, Self);
     /// Bitwise exclusive or.
     fn xor(self, other: Self) -> Self;
-    /// Logical shift.
-    fn shift_right(self, bits: u32) -> Self;
 }
 
 /// The even lanes and the odd lanes.
@@ -79,7 +77,7 @@ impl<W: Words> Words for [W; 2] {
             ([even.0, odd.0], [even.1, odd.1])
         };
         xor(self, other: Self) -> Self = [self[0].xor(other[0]), self[1].xor(other[1])];
-        shift_right(self, bits: u32) -> Self = [self[0].shift_right(bits), self[1].shift_right(bits)];
+
     }
 }
 

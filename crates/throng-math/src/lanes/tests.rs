@@ -130,3 +130,17 @@ fn normals_match_the_inverse_error_function() {
         }
     }
 }
+
+#[test]
+fn the_magnitude_sees_every_place() {
+    for (isa, at) in Isa::available().into_iter().flat_map(|isa| (0..150).map(move |at| (isa, at)))
+    {
+        for (value, want) in
+            [(-3.0, 3.0), (f32::NAN, f64::INFINITY), (f32::NEG_INFINITY, f64::INFINITY)]
+        {
+            let mut values = [1.0; 150];
+            values[at] = value;
+            assert_eq!(super::magnitude(isa, &values), want);
+        }
+    }
+}

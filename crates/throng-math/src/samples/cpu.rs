@@ -13,7 +13,7 @@ use crate::random::Key;
 use crate::real::{Output, Real, Sink};
 
 /// Samples are summed in chunks that start at multiples of this, whoever runs them.
-pub const CHUNK: u64 = 1 << 14;
+pub const CHUNK: u64 = 1 << 15;
 const MAX_COMPILED: usize = 4;
 
 /// An integrand, ready to be sampled.

@@ -77,12 +77,12 @@ impl<'a, S: Register, Tag> LaneDraws<'a, S, Tag> {
         let splat = S::Words::splat;
         let index = S::Words::sequence(self.first as u32, 1);
         let block = philox(
-            [index, splat((self.first >> 32) as u32), splat(self.slot), splat(part.stream as u32)],
+            [splat(self.slot), index, splat((self.first >> 32) as u32), splat(part.stream as u32)],
             self.keys,
         );
         let mut value = Pack::<S, 4, Tag>::literal(0.0);
         for (register, word) in value.0.iter_mut().zip(&block) {
-            *register = S::from_words(word.shift_right(part.shift));
+            *register = S::from_words(*word, part.shift);
         }
         if part.offset == 0.0 { value * part.scale } else { (value + part.offset) * part.scale }
     }

@@ -19,7 +19,7 @@ impl WithRegister<f64> for KnownAnswers {
             for (word, want) in philox(counter.map(S::Words::splat), &keys).into_iter().zip(output)
             {
                 let mut lanes = vec![0.0; S::LANES];
-                S::from_words(word).store(&mut lanes);
+                S::from_words(word, 0).store(&mut lanes);
                 assert_eq!(lanes, vec![f64::from(want as i32); S::LANES]);
             }
         }
@@ -48,8 +48,12 @@ fn check_walk<E: Element>(tolerance: f64) {
     // The range crosses a chunk's edge where the block index passes 2^32.
     let (key, samples) = (Key::new(0x1234_5678_9abc_def0), (1 << 34) - 1001..(1 << 34) + 20_003);
     let uniform = |sample: u64, slot| {
-        let [high, low] = [Stream::Draws, Stream::DrawsLow]
-            .map(|stream| stream.block(key, sample / 4, slot)[sample as usize % 4]);
+        let [high, low] = [Stream::Draws, Stream::DrawsLow].map(|stream| {
+            crate::random::philox(
+                [slot, (sample / 4) as u32, (sample >> 34) as u32, stream as u32],
+                [0x9abc_def0, 0x1234_5678],
+            )[sample as usize % 4]
+        });
         let bits = u64::from(high >> 5) << 26 | u64::from(low >> 6);
         (if E::DOUBLE { bits } else { bits >> 29 << 29 }) as f64 / 2f64.powi(53)
     };
@@ -101,9 +105,10 @@ fn extreme_bits_give_a_uniform_below_one_and_a_finite_normal() {
         fn run<S: Register<Element = E>>(self) -> [f64; 2] {
             let draw = |draw| {
                 let term = |part: &super::Part| {
-                    let word = crate::lanes::Pack::<S, 1>::new([S::from_words(S::Words::splat(
-                        self.0 >> part.shift,
-                    ))]);
+                    let word = crate::lanes::Pack::<S, 1>::new([S::from_words(
+                        S::Words::splat(self.0),
+                        part.shift,
+                    )]);
                     (word + part.offset) * part.scale
                 };
                 recipe(draw, E::DOUBLE).iter().map(term).reduce(|a, b| a + b).unwrap()

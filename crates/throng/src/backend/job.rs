@@ -167,7 +167,7 @@ pub trait Sampler {
     fn values(&self, samples: Range<u64>) -> Result<Vec<f64>>;
 }
 
-/// The first `count` words of the Philox blocks from `counter` on, whose first word counts up.
+/// The first `count` words of the Philox blocks from `counter` on, whose second word counts up.
 #[derive(Clone, Copy, Debug)]
 pub struct IntegerJob {
     pub(crate) key: Key,

@@ -10,20 +10,22 @@ mod gpu;
 mod job;
 mod pace;
 pub(crate) mod tensors;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use std::ops::Range;
 
 use burn::tensor::backend::Backend;
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Int, Shape, Tensor};
 
 pub use job::Path;
 pub(crate) use job::{
     AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, formula_error,
 };
 pub(crate) use pace::Pace;
-pub(crate) use transfer::{read, upload};
+pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};
 
 use crate::{Precision, Result};
 
@@ -58,9 +60,21 @@ pub trait ThrongBackend: Backend {
         tensors::admit::<Self>(device, precision)
     }
 
+    /// The same elements in another shape. NdArray's own reshape copies them.
+    #[doc(hidden)]
+    fn reshape(tensor: FloatTensor<Self>, shape: Shape) -> FloatTensor<Self> {
+        Self::float_reshape(tensor, shape)
+    }
+
+    /// `base + rate * factor`, for tensors of one shape.
+    #[doc(hidden)]
+    fn add_scaled(base: Tensor<Self, 2>, rate: Tensor<Self, 2>, factor: f64) -> Tensor<Self, 2> {
+        rate.mul_scalar(factor) + base
+    }
+
     /// Whether a gradient flows through `tensor`.
     #[doc(hidden)]
-    fn is_tracked(_tensor: &Tensor<Self, 3>) -> bool {
+    fn is_tracked(_tensor: &FloatTensor<Self>) -> bool {
         false
     }
 

@@ -1,7 +1,8 @@
-//! Numbers to and from the device, without a change of precision and without a silent failure.
+//! Moving numbers: without a change of precision, a silent failure or a needless copy.
 
 use burn::tensor::backend::Backend;
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::ops::FloatTensor;
+use burn::tensor::{BasicOps, DType, Numeric, Shape, Tensor, TensorData, TensorPrimitive};
 
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Placement, Result};
@@ -27,4 +28,68 @@ pub(crate) fn upload<B: Backend, const D: usize>(
     Recorder::current().time(Activity::Transfer, "upload", || {
         Tensor::from_data(data, (&to.device, to.precision.dtype()))
     })
+}
+
+/// Zeros. An empty tensor is made without a kernel, which some devices cannot launch over nothing.
+pub(crate) fn zeros<B: Backend, const D: usize, K: Numeric<B>>(
+    shape: [usize; D],
+    device: &B::Device,
+    dtype: DType,
+) -> Tensor<B, D, K>
+where
+    K::Elem: burn::tensor::Element,
+{
+    if shape.contains(&0) {
+        empty(shape, device, dtype)
+    } else {
+        Tensor::zeros(shape, (device, dtype))
+    }
+}
+
+fn empty<B: Backend, const D: usize, K: BasicOps<B>>(
+    shape: [usize; D],
+    device: &B::Device,
+    dtype: DType,
+) -> Tensor<B, D, K> {
+    Tensor::from_data(TensorData::new(Vec::<i32>::new(), shape), (device, dtype))
+}
+
+/// `Tensor::reshape`, for shapes that may be empty: there, a 0 would mean "as before".
+pub(crate) fn refit<B: Backend, const D: usize, const E: usize, K: BasicOps<B>>(
+    tensor: Tensor<B, D, K>,
+    shape: [usize; E],
+) -> Tensor<B, E, K> {
+    if shape.contains(&0) {
+        empty(shape, &tensor.device(), tensor.dtype())
+    } else {
+        tensor.reshape(shape)
+    }
+}
+
+/// `tensor` in another shape, by a backend's `reshape`.
+pub(crate) fn reshaped<B: Backend, const D: usize, const E: usize>(
+    reshape: fn(FloatTensor<B>, Shape) -> FloatTensor<B>,
+    tensor: Tensor<B, D>,
+    shape: [usize; E],
+) -> Tensor<B, E> {
+    if shape.contains(&0) {
+        return refit(tensor, shape);
+    }
+    Tensor::from_primitive(TensorPrimitive::Float(reshape(
+        tensor.into_primitive().tensor(),
+        shape.into(),
+    )))
+}
+
+/// Persuades the allocator to reuse the pages of short-lived tensors.
+///
+/// glibc hands freed memory back to the system once there is twice as much as the largest block
+/// under 32 MiB that it has seen freed. With batches or steps in flight that is all the time, and
+/// faulting the pages in again costs more than the work. Freeing one large block, untouched and
+/// so at no cost, raises that mark.
+pub(crate) fn keep_pages() {
+    if cfg!(all(target_os = "linux", target_env = "gnu")) {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
+    }
 }

@@ -182,7 +182,7 @@ impl Cursor {
         let order = dealer.plan.sampling.order(dealer.plan.subset.len(), self.epoch);
         let (workers, group, window) = dealer.schedule();
         if workers > 0 {
-            keep_pages();
+            crate::backend::keep_pages();
         }
         let group = group as u64;
         Prefetch::start((end - first).div_ceil(group), workers, window, move |job| {
@@ -190,17 +190,5 @@ impl Cursor {
             let batches = start..end.min(start + group);
             batches.map(|batch| dealer.fetch(&order, batch, batch == first)).collect()
         })
-    }
-}
-
-/// Persuades the allocator to reuse the pages of batches.
-///
-/// glibc hands freed memory back to the system once there is twice as much as the largest block
-/// under 32 MiB that it has seen freed. With several batches in flight that is all the time, and
-/// faulting the pages in again costs more than the gather. Freeing one large block, untouched and
-/// so at no cost, raises that mark.
-fn keep_pages() {
-    if cfg!(all(target_os = "linux", target_env = "gnu")) {
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
     }
 }

@@ -20,7 +20,7 @@ use burn::tensor::{Int, Tensor};
 use throng_math::random::Stream;
 
 use super::run::traced;
-use crate::backend::IntegerJob;
+use crate::backend::{IntegerJob, refit, zeros};
 use crate::formula::{Draws, Integrand, Output, Real};
 use crate::{Error, Key, Placement, Precision, Result, ThrongBackend};
 
@@ -46,7 +46,7 @@ pub fn uniform<B: ThrongBackend, const D: usize>(
     shape: [usize; D],
     on: impl Into<Placement<B>>,
 ) -> Result<Tensor<B, D>> {
-    Ok(samples(&Uniform, key, count(&shape)?, on)?.reshape(shape))
+    Ok(refit(samples(&Uniform, key, count(&shape)?, on)?, shape))
 }
 
 /// Standard normal. Backends agree to 4e-6 in f32 and 1e-14 in f64.
@@ -55,7 +55,7 @@ pub fn normal<B: ThrongBackend, const D: usize>(
     shape: [usize; D],
     on: impl Into<Placement<B>>,
 ) -> Result<Tensor<B, D>> {
-    Ok(samples(&Normal, key, count(&shape)?, on)?.reshape(shape))
+    Ok(refit(samples(&Normal, key, count(&shape)?, on)?, shape))
 }
 
 /// The first `count` samples of `integrand`, as an estimate with this key sees them: `[count, outputs]`.
@@ -69,7 +69,7 @@ pub fn samples<B: ThrongBackend>(
     let job = traced(integrand, key, precision)?;
     B::admit(&device, precision, count.saturating_mul(job.outputs()))?;
     if count == 0 {
-        Ok(Tensor::zeros([0, job.outputs()], (&device, precision.dtype())))
+        Ok(zeros([0, job.outputs()], &device, precision.dtype()))
     } else {
         B::samples(&job, 0..count as u64, &device)
     }
@@ -108,7 +108,7 @@ fn words<B: ThrongBackend, const D: usize>(
     let count = count(&shape)?;
     B::admit(device, Precision::F32, count)?;
     if count == 0 {
-        return Ok(Tensor::zeros(shape, device));
+        return Ok(refit(Tensor::<B, 1, Int>::zeros([1], device), shape));
     }
     Ok(B::integers(
         &IntegerJob { key, counter: [0, 0, 0, Stream::Draws as u32], count, range },

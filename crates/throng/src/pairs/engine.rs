@@ -1,7 +1,8 @@
 //! The operations of a backend as values, so that `Pairs` works for a plain `Backend` too.
 
-use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
+use burn::tensor::ops::FloatTensor;
+use burn::tensor::{Shape, Tensor};
 
 use crate::backend::{PairJob, Ranking, Table, tensors};
 use crate::{Path, Precision, Result, ThrongBackend};
@@ -14,7 +15,8 @@ type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
 pub(super) struct Engine<B: Backend> {
     pub path: Path,
     pub admit: fn(&B::Device, Precision, usize) -> Result<()>,
-    pub is_tracked: fn(&Tensor<B, 3>) -> bool,
+    pub reshape: fn(FloatTensor<B>, Shape) -> FloatTensor<B>,
+    pub is_tracked: fn(&FloatTensor<B>) -> bool,
     pub magnitudes: fn(Vec<Tensor<B, 3>>) -> Result<Vec<f64>>,
     pub sum: Sum<B>,
     pub smallest: Smallest<B>,
@@ -25,6 +27,7 @@ impl<B: ThrongBackend> Engine<B> {
         Self {
             path: B::PATH,
             admit: B::admit,
+            reshape: B::reshape,
             is_tracked: B::is_tracked,
             magnitudes: B::magnitudes,
             sum: B::pair_sum,
@@ -38,6 +41,7 @@ impl<B: Backend> Engine<B> {
         Self {
             path: Path::Generic,
             admit: |device, precision, _| tensors::admit::<B>(device, precision),
+            reshape: B::float_reshape,
             // Under autodiff, Burn records the tensor operations themselves.
             is_tracked: |_| false,
             magnitudes: tensors::magnitudes,

@@ -10,7 +10,9 @@ use throng_math::pairs::{Declared, Formula, Layout};
 use super::Pairs;
 use super::parameters::Given;
 use super::rescale::Scales;
-use crate::backend::{AnyTerm, PairJob, Table, formula_error, read, tensors};
+use crate::backend::{
+    AnyTerm, PairJob, Table, formula_error, read, refit, reshaped, tensors, zeros,
+};
 use crate::{Error, Path, Result};
 
 /// The most elements that [`Mapped::dense`] makes.
@@ -125,7 +127,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         } else {
             tensors::dense(&plan.job, plan.tables)?
         };
-        Ok(values.reshape(pairs.result_shape(m)))
+        Ok(refit(values, pairs.result_shape(m)))
     }
 
     /// `factor` joins the scaling, so it may bring a sum back into range.
@@ -268,14 +270,17 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             .tables
             .iter()
             .flat_map(|table| std::iter::once(&table.positions).chain(&table.values));
-        tables.chain(&plan.parameters).any(self.pairs.engine.is_tracked)
+        tables
+            .chain(&plan.parameters)
+            .any(|tensor| (self.pairs.engine.is_tracked)(&tensor.clone().into_primitive().tensor()))
     }
 
     pub(super) fn zeros(&self, columns: usize) -> Tensor<B, 3> {
         let [systems, n, _] = self.pairs.sizes();
-        Tensor::zeros(
+        zeros(
             [systems, n, columns],
-            (&self.pairs.tables[0].positions.device(), self.pairs.precision.dtype()),
+            &self.pairs.tables[0].positions.device(),
+            self.pairs.precision.dtype(),
         )
     }
 
@@ -322,8 +327,10 @@ impl<B: Backend, const D: usize> Bound<B, D> {
                 scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras[1]);
             }
         }
-        let sums = scales.restore(bound.sum(bound.plan(request)?)?, factor);
+        let sums = bound.sum(bound.plan(request)?)?;
+        let sums =
+            if self.pairs.sizes().contains(&0) { sums } else { scales.restore(sums, factor) };
         let columns = sums.dims()[2];
-        Ok(sums.reshape(self.pairs.result_shape(columns)))
+        Ok(reshaped(self.pairs.engine.reshape, sums, self.pairs.result_shape(columns)))
     }
 }

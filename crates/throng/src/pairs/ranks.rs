@@ -7,7 +7,7 @@ use throng_math::pairs::terms::Signed;
 
 use super::Mapped;
 use super::mapped::{Bound, Plan, Request};
-use crate::backend::{PairJob, Ranking};
+use crate::backend::{PairJob, Ranking, refit};
 use crate::{Error, Result};
 
 /// Of equal values, the source with the lowest index wins. NaN wins over every number, so that it
@@ -50,7 +50,10 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
             values = self.bound.evaluate_at(plan, indices.clone())?;
         }
         let shape = self.bound.pairs.result_shape(k);
-        Ok((if sign < 0.0 { -values } else { values }.reshape(shape), indices.reshape(shape)))
+        Ok((
+            refit(if sign < 0.0 && !shape.contains(&0) { -values } else { values }, shape),
+            refit(indices, shape),
+        ))
     }
 
     pub(super) fn signed(&self, name: &'static str, sign: f64) -> Result<Plan<B>> {
@@ -63,7 +66,10 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         let (pairs, [systems, n, _]) = (&self.pairs, self.pairs.sizes());
         let (device, partners) = (plan.tables[0].positions.device(), pairs.partners());
         if systems * n * k.min(1) == 0 {
-            return Ok((self.zeros(k), Tensor::zeros([systems, n, k], &device)));
+            return Ok((
+                self.zeros(k),
+                refit(Tensor::<B, 1, Int>::zeros([1], &device), [systems, n, k]),
+            ));
         }
         if k > partners {
             return Err(Error::Invalid(format!(

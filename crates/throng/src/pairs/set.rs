@@ -10,7 +10,7 @@ use throng_math::program::Traced;
 use super::engine::Engine;
 use super::parameters::Given;
 use super::{Mapped, Parameters};
-use crate::backend::Table;
+use crate::backend::{Table, reshaped};
 use crate::{Error, Path, Precision, Result, ThrongBackend};
 
 /// Every pair of a target and a source.
@@ -46,9 +46,9 @@ impl<B: ThrongBackend> Pairs<B> {
     pub(crate) fn within_each(points: Tensor<B, 2>, systems: usize) -> Result<Self> {
         let (mut pairs, [rows, dimension]) = (Self::within(points.clone())?, points.dims());
         if systems != 1 {
-            pairs.tables = pairs
-                .tables
-                .map(|table| table.map(|part| part.reshape([systems, rows / systems, dimension])));
+            pairs.tables = pairs.tables.map(|table| {
+                table.map(|part| reshaped(B::reshape, part, [systems, rows / systems, dimension]))
+            });
         }
         Ok(pairs)
     }
@@ -90,16 +90,16 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         let table = |positions: Tensor<B, D>| {
             let shape = positions.dims();
             Table {
-                positions: positions.reshape([
-                    shape[..D - 2].iter().product(),
-                    shape[D - 2],
-                    shape[D - 1],
-                ]),
+                positions: reshaped(
+                    engine.reshape,
+                    positions,
+                    [shape[..D - 2].iter().product(), shape[D - 2], shape[D - 1]],
+                ),
                 values: None,
             }
         };
         let pairs =
-            Self { engine, tables: [table(targets), table(sources)], shapes, precision, within };
+            Self { tables: [table(targets), table(sources)], engine, shapes, precision, within };
         pairs.check("the sources' tensor", &pairs.tables[1].positions)?;
         Ok(pairs)
     }
@@ -177,7 +177,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         }
         self.check(what, &tensor)?;
         let [systems, rows, _] = self.tables[side].positions.dims();
-        Ok(tensor.reshape([systems, rows, shape[D - 1]]))
+        Ok(reshaped(self.engine.reshape, tensor, [systems, rows, shape[D - 1]]))
     }
 
     /// Fails unless `tensor` has the precision and the device of the targets.

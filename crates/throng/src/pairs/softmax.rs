@@ -8,12 +8,16 @@ use throng_math::pairs::terms::Exponential;
 use super::Mapped;
 use super::mapped::Request;
 use crate::Result;
+use crate::backend::refit;
 
 impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     /// ln Σⱼ exp f(i, j), without overflow: `[n, 1]`. It is −∞ for a target without sources.
     pub fn logsumexp(&self) -> Result<Tensor<B, D>> {
         let (formula, shape) = (self.single("logsumexp")?, self.bound.pairs.result_shape(1));
-        if self.bound.pairs.partners() == 0 || shape.contains(&0) {
+        if shape.contains(&0) {
+            return Ok(refit(self.bound.zeros(1), shape));
+        }
+        if self.bound.pairs.partners() == 0 {
             return Ok(self.bound.zeros(1).full_like(f64::NEG_INFINITY).reshape(shape));
         }
         let shift = self.shift("logsumexp")?;
@@ -30,7 +34,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         let k = values.dims()[2];
         let shape = self.bound.pairs.result_shape(k);
         if shape.contains(&0) {
-            return Ok(self.bound.zeros(k).reshape(shape));
+            return Ok(refit(self.bound.zeros(k), shape));
         }
         let request = Request::new(
             NAME,

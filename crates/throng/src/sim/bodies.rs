@@ -2,7 +2,7 @@
 
 use burn::tensor::{Int, Tensor, TensorData};
 
-use crate::backend::{read, upload};
+use crate::backend::{read, reshaped, upload};
 use crate::pairs::Pairs;
 use crate::precision::check_alike;
 use crate::{Error, Path, Placement, Precision, Result, ThrongBackend};
@@ -136,6 +136,7 @@ impl<B: ThrongBackend> Bodies<B> {
             )));
         }
         let (precision, device) = (Precision::of(&positions)?, positions.device());
+        B::admit(&device, precision, 0)?;
         check_alike("the tensor of velocities", &velocities, precision, &device)?;
         check_alike("the tensor of masses", &masses, precision, &device)?;
         let host = read(masses.clone())?;
@@ -146,11 +147,25 @@ impl<B: ThrongBackend> Bodies<B> {
             )));
         }
         // A mass of 0 still has a gradient, so then no body is left out.
-        let split = (systems == 1 && n > 0 && !B::is_tracked(&masses.clone().reshape([1, n, 1])))
-            .then(|| Split::new(&host, &device))
-            .flatten();
-        let bodies =
-            Self { positions, velocities, masses, precision, systems, generic: false, split };
+        let split =
+            (systems == 1 && n > 0 && !B::is_tracked(&masses.clone().into_primitive().tensor()))
+                .then(|| Split::new(&host, &device))
+                .flatten();
+        // On NdArray, this also turns borrowed data, which every clone would copy, into shared data.
+        let share = |rows: Tensor<B, 2>| {
+            if B::ad_enabled(&device) { rows } else { reshaped(B::reshape, rows, shape) }
+        };
+        let masses =
+            if B::ad_enabled(&device) { masses } else { reshaped(B::reshape, masses, [n]) };
+        let bodies = Self {
+            positions: share(positions),
+            velocities: share(velocities),
+            masses,
+            precision,
+            systems,
+            generic: false,
+            split,
+        };
         bodies.check_state()?;
         Ok(bodies)
     }
@@ -217,7 +232,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// The masses as `[n, 1]`, the shape of weights and per-row values.
     pub fn mass_column(&self) -> Tensor<B, 2> {
-        self.masses().reshape([self.len(), 1])
+        reshaped(B::reshape, self.masses(), [self.len(), 1])
     }
 
     /// The positions, the velocities and the masses on the host, each in row-major order.

@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 
 use super::Bodies;
-use crate::backend::read;
+use crate::backend::{read, reshaped};
 use crate::{Error, Precision, Result, ThrongBackend};
 
 impl<B: ThrongBackend> Bodies<B> {
@@ -92,8 +92,14 @@ impl<B: ThrongBackend> Bodies<B> {
         if self.is_empty() {
             return Ok(None);
         }
-        let sizes =
-            B::magnitudes(tensors.iter().map(|tensor| tensor.clone().unsqueeze()).collect())?;
+        let sizes = B::magnitudes(
+            tensors
+                .iter()
+                .map(|tensor| {
+                    reshaped(B::reshape, tensor.clone(), [1, self.len(), tensor.dims()[1]])
+                })
+                .collect(),
+        )?;
         let Some(which) = sizes.iter().position(|size| !size.is_finite()) else { return Ok(None) };
         let at = read(tensors[which].clone())?.iter().position(|value| !value.is_finite());
         Ok(at.map(|at| (which, at / tensors[which].dims()[1])))

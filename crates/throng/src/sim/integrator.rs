@@ -29,7 +29,7 @@ fn drift<B: ThrongBackend>(
     velocities: Tensor<B, 2>,
     dt: f64,
 ) -> Result<Bodies<B>> {
-    bodies.moved(velocities.clone().mul_scalar(dt) + bodies.positions(), velocities)
+    bodies.moved(B::add_scaled(bodies.positions(), velocities.clone(), dt), velocities)
 }
 
 /// The velocities after `force` has acted for `dt`.
@@ -40,7 +40,7 @@ fn kick<B: ThrongBackend>(
 ) -> Result<Tensor<B, 2>> {
     let accelerations = force.accelerations(bodies)?;
     bodies.check_rows("the tensor of accelerations", &accelerations)?;
-    Ok(accelerations.mul_scalar(dt) + bodies.velocities())
+    Ok(B::add_scaled(bodies.velocities(), accelerations, dt))
 }
 
 /// Kick, then drift: symplectic, of first order, one force evaluation a step.

@@ -51,7 +51,11 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
     }
 
     fn weights(&self, bodies: &Bodies<B>) -> Tensor<B, 2> {
-        if self.by_mass { bodies.mass_column() } else { bodies.mass_column().ones_like() }
+        if self.by_mass || bodies.is_empty() {
+            bodies.mass_column()
+        } else {
+            bodies.mass_column().ones_like()
+        }
     }
 }
 

@@ -1,13 +1,14 @@
 //! Many small systems, with a system in each lane.
 
+use std::slice::IterMut;
+
 use super::interpreted::{Operands, U, prepare};
 use super::packed::GROUP;
 use super::schedule::for_each;
-use super::tile::Adder;
 use super::{Problem, Table};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::program::{Machine, Side};
-use crate::real::Real;
+use crate::real::{Real, Sink};
 
 /// Systems that one task takes.
 const TASK: usize = 8 * GROUP;
@@ -43,14 +44,25 @@ fn transpose<E: Element>(
 ) {
     for (part, first_column, columns) in table.parts(dimension, width) {
         let each = table.rows * columns;
+        let systems = &part[first * each..][..count * each];
         for at in 0..each {
             let lanes =
                 &mut to[(at / columns * width + first_column + at % columns) * GROUP..][..count];
-            lanes
-                .iter_mut()
-                .zip(part[first * each..].chunks_exact(each))
-                .for_each(|(lane, system)| *lane = system[at]);
+            for (lane, &value) in lanes.iter_mut().zip(systems[at..].iter().step_by(each)) {
+                *lane = value;
+            }
         }
+    }
+}
+
+/// The sink that adds outputs to the target's sums and reactions to the source's, if there are any.
+struct Both<'a, R>(IterMut<'a, R>, IterMut<'a, R>);
+
+impl<R: Real> Sink<R> for Both<'_, R> {
+    methods! {
+        put(&mut self, value: R) -> () = if let Some(sum) = self.0.next() { *sum += value };
+        put_product(&mut self, a: R, b: R) -> () = if let Some(sum) = self.0.next() { *sum = a.mul_add(b, *sum) };
+        react(&mut self, a: R, b: R) -> () = if let Some(sum) = self.1.next() { *sum = a.mul_add(b, *sum) };
     }
 }
 
@@ -61,14 +73,17 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
         let Self { problem, tables, first, result } = self;
         let (widths, outputs) =
             (problem.layout.widths(), problem.trace.program.outputs(Side::Target));
-        let (width, each) = (U * S::LANES, tables[0].rows * outputs);
-        let mut packed =
-            [0, 1].map(|side| vec![E::default(); tables[side].rows * widths[side] * GROUP]);
+        let (width, each, mutual) = (U * S::LANES, tables[0].rows * outputs, problem.layout.mutual);
+        // With reactions the targets are the sources, and each pair is visited once.
+        let sides = if mutual && problem.layout.values == [0, 0] { 1 } else { 2 };
+        let mut packed: Vec<_> = (0..sides)
+            .map(|side| vec![E::default(); tables[side].rows * widths[side] * GROUP])
+            .collect();
         let mut machine = Machine::<S, U>::new(problem.trace);
-        let mut sums = vec![Pack::<S, U>::constant(0.0); outputs];
-        let mut values = [E::default(); GROUP];
+        let mut sums = vec![Pack::<S, U>::constant(0.0); each];
+        let mut values = vec![E::default(); each * GROUP];
         for (index, result) in result.chunks_mut(width * each).enumerate() {
-            for side in 0..2 {
+            for side in 0..sides {
                 let (first, count) = (first + index * width, result.len() / each);
                 transpose(
                     &tables[side],
@@ -79,15 +94,20 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
                     &mut packed[side],
                 );
             }
+            sums.fill(Pack::constant(0.0));
             for (target, lanes) in packed[0].chunks_exact(widths[0] * GROUP).enumerate() {
                 prepare(&mut machine, problem, lanes);
+                let (before, own) = sums.split_at_mut(target * outputs);
+                let sources = packed[sides - 1].chunks_exact(widths[1] * GROUP).enumerate();
                 S::vectorize(
                     #[inline(always)]
                     || {
-                        sums.fill(Pack::constant(0.0));
-                        for (source, row) in packed[1].chunks_exact(widths[1] * GROUP).enumerate() {
+                        for (source, row) in sources.take(if mutual { target } else { usize::MAX })
+                        {
                             if source != target || !problem.skip_self {
-                                let mut sink = Adder::<S, U, (), false>::new(&mut sums, &mut []);
+                                let reactions =
+                                    if mutual { &mut before[source * outputs..] } else { &mut [] };
+                                let mut sink = Both(own.iter_mut(), reactions.iter_mut());
                                 machine.run(
                                     false,
                                     &mut Operands::<E, true> { problem, lanes, row },
@@ -97,11 +117,13 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
                         }
                     },
                 );
-                for (output, sum) in sums.iter().enumerate() {
-                    sum.store(&mut values);
-                    for (system, &value) in result.chunks_exact_mut(each).zip(&values) {
-                        system[target * outputs + output] = value;
-                    }
+            }
+            for (sum, values) in sums.iter().zip(values.chunks_exact_mut(GROUP)) {
+                sum.store(values);
+            }
+            for (lane, system) in result.chunks_exact_mut(each).enumerate() {
+                for (value, lanes) in system.iter_mut().zip(values.as_chunks::<GROUP>().0) {
+                    *value = lanes[lane % GROUP];
                 }
             }
         }

@@ -12,8 +12,6 @@ use crate::pairs::terms::{MAX_COMPILED, Term};
 use crate::pairs::{Formula, Layout, Pair, Rows, Vector};
 use crate::real::{Real, Sink, sealed::Sealed};
 
-/// Registers of targets in flight.
-const U: usize = 2;
 const MAX_PARAMETERS: usize = 16;
 
 /// The compiled loops of a term, behind `dyn` so that the code around them is compiled once.
@@ -57,34 +55,38 @@ impl<T: Term, E: Element> WithRegister<E> for Run<'_, '_, T, E> {
     type Output = ();
 
     fn run<S: Register<Element = E>>(self) {
-        let Self(term, tile) = self;
         // Conditions on constants keep the compiler from building loops that could never run.
-        if const { T::COMPILED && S::LANES > 1 } {
-            let flat = tile.problem.layout.dimension == 2;
-            if !matches!(tile.fold, Fold::Mutual(..)) {
-                if flat {
-                    run::<S, T, 2, false>(term, tile)
-                } else {
-                    run::<S, T, 3, false>(term, tile)
-                }
-            } else if const { T::MUTUAL } {
-                if flat {
-                    run::<S, T, 2, true>(term, tile)
-                } else {
-                    run::<S, T, 3, true>(term, tile)
-                }
-            }
-        } else {
+        if const { !T::COMPILED || S::LANES == 1 } {
             unreachable!("the probe chooses the interpreter where there is no compiled loop");
+        } else if const { size_of::<S>() == 64 } {
+            // A formula is one long chain of dependent instructions, so as many registers of targets
+            // are in flight as fit: AVX-512 has twice as many as AVX2.
+            specialise::<S, T, 4>(self.0, self.1);
+        } else {
+            specialise::<S, T, 2>(self.0, self.1);
         }
     }
 }
 
+fn specialise<S: Register, T: Term, const U: usize>(term: &T, tile: &mut Tile<'_, S::Element>) {
+    let flat = tile.problem.layout.dimension == 2;
+    if !matches!(tile.fold, Fold::Mutual(..)) {
+        if flat {
+            run::<S, T, U, 2, false>(term, tile)
+        } else {
+            run::<S, T, U, 3, false>(term, tile)
+        }
+    } else if const { T::MUTUAL } {
+        if flat { run::<S, T, U, 2, true>(term, tile) } else { run::<S, T, U, 3, true>(term, tile) }
+    }
+}
+
 struct Tag<T, const D: usize, const MUTUAL: bool>(PhantomData<T>);
-type Lanes<S, T, const D: usize, const MUTUAL: bool> = Pack<S, U, Tag<T, D, MUTUAL>>;
+type Lanes<S, T, const U: usize, const D: usize, const MUTUAL: bool> =
+    Pack<S, U, Tag<T, D, MUTUAL>>;
 
 #[inline(never)]
-fn run<S: Register, T: Term, const D: usize, const MUTUAL: bool>(
+fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>(
     term: &T,
     tile: &mut Tile<'_, S::Element>,
 ) {
@@ -97,7 +99,7 @@ fn run<S: Register, T: Term, const D: usize, const MUTUAL: bool>(
     S::vectorize(
         #[inline(always)]
         || {
-            let zero = Lanes::<S, T, D, MUTUAL>::constant(0.0);
+            let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
             let mut targets =
                 Targets { term, layout, parameters, sides, position, values, extra: zero };
@@ -117,18 +119,18 @@ fn run<S: Register, T: Term, const D: usize, const MUTUAL: bool>(
 }
 
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
-struct Targets<'a, S: Register, T, const D: usize, const MUTUAL: bool> {
+struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> {
     term: &'a T,
     layout: Layout,
     parameters: [S::Element; MAX_PARAMETERS],
     sides: [[S::Element; 2]; D],
-    position: Fixed<Lanes<S, T, D, MUTUAL>, D>,
-    values: [Lanes<S, T, D, MUTUAL>; MAX_COMPILED],
-    extra: Lanes<S, T, D, MUTUAL>,
+    position: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
+    values: [Lanes<S, T, U, D, MUTUAL>; MAX_COMPILED],
+    extra: Lanes<S, T, U, D, MUTUAL>,
 }
 
-impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Evaluate<S, U, Tag<T, D, MUTUAL>>
-    for Targets<'_, S, T, D, MUTUAL>
+impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
+    Evaluate<S, U, Tag<T, D, MUTUAL>> for Targets<'_, S, T, U, D, MUTUAL>
 {
     #[inline(always)]
     fn load(&mut self, lanes: &[S::Element]) {
@@ -150,7 +152,7 @@ impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Evaluate<S, U, Ta
         &mut self,
         _: &[S::Element],
         row: &[S::Element],
-        sink: &mut impl Sink<Lanes<S, T, D, MUTUAL>>,
+        sink: &mut impl Sink<Lanes<S, T, U, D, MUTUAL>>,
     ) {
         let row: &[S::Element; WINDOW] = row.first_chunk().expect("sources are padded");
         let mut displacement = vector!(axis => Pack::splat(row[axis]) - self.position.0[axis]);
@@ -164,38 +166,41 @@ impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Evaluate<S, U, Ta
 }
 
 /// The targets with one source.
-struct Current<'a, S: Register, T, const D: usize, const MUTUAL: bool> {
-    targets: &'a Targets<'a, S, T, D, MUTUAL>,
+struct Current<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> {
+    targets: &'a Targets<'a, S, T, U, D, MUTUAL>,
     row: &'a [S::Element; WINDOW],
-    displacement: Fixed<Lanes<S, T, D, MUTUAL>, D>,
+    displacement: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
 }
 
-impl<S: Register, T, const D: usize, const MUTUAL: bool> Sealed for Current<'_, S, T, D, MUTUAL> {}
-
-impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Pair<Lanes<S, T, D, MUTUAL>>
-    for Current<'_, S, T, D, MUTUAL>
+impl<S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> Sealed
+    for Current<'_, S, T, U, D, MUTUAL>
 {
-    type Vector = Fixed<Lanes<S, T, D, MUTUAL>, D>;
+}
+
+impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
+    Pair<Lanes<S, T, U, D, MUTUAL>> for Current<'_, S, T, U, D, MUTUAL>
+{
+    type Vector = Fixed<Lanes<S, T, U, D, MUTUAL>, D>;
 
     methods! {
-        r2(&self) -> Lanes<S, T, D, MUTUAL> = self.displacement.dot(self.displacement);
+        r2(&self) -> Lanes<S, T, U, D, MUTUAL> = self.displacement.dot(self.displacement);
         displacement(&self) -> Self::Vector = self.displacement;
         target_position(&self) -> Self::Vector = self.targets.position;
         source_position(&self) -> Self::Vector = vector!(axis => Pack::splat(self.row[axis]));
-        target_value(&self, column: usize) -> Lanes<S, T, D, MUTUAL> = self.targets.values[column];
-        source_value(&self, column: usize) -> Lanes<S, T, D, MUTUAL> = Pack::splat(self.row[D + column]);
+        target_value(&self, column: usize) -> Lanes<S, T, U, D, MUTUAL> = self.targets.values[column];
+        source_value(&self, column: usize) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.row[D + column]);
         target_vector(&self, column: usize) -> Self::Vector = vector!(axis => self.target_value(column + axis));
         source_vector(&self, column: usize) -> Self::Vector = vector!(axis => self.source_value(column + axis));
     }
 }
 
-impl<S: Register, T: Term, const D: usize, const MUTUAL: bool> Rows<Lanes<S, T, D, MUTUAL>>
-    for Current<'_, S, T, D, MUTUAL>
+impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
+    Rows<Lanes<S, T, U, D, MUTUAL>> for Current<'_, S, T, U, D, MUTUAL>
 {
     methods! {
-        parameter(&self, index: usize) -> Lanes<S, T, D, MUTUAL> = Pack::splat(self.targets.parameters[index]);
-        target_extra(&self, _index: usize) -> Lanes<S, T, D, MUTUAL> = self.targets.extra;
-        source_extra(&self, index: usize) -> Lanes<S, T, D, MUTUAL> =
+        parameter(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.targets.parameters[index]);
+        target_extra(&self, _index: usize) -> Lanes<S, T, U, D, MUTUAL> = self.targets.extra;
+        source_extra(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> =
             self.source_value(self.targets.layout.values[1].min(MAX_COMPILED) + index);
         source_extras(&self) -> usize = T::EXTRAS;
         mutual(&self) -> bool = MUTUAL;

@@ -15,44 +15,48 @@ impl<'a, E: Element> Table<'a, E> {
         Self { positions: part(self.positions), values: part(self.values), rows: self.rows }
     }
 
-    /// The positions and the values, each with its first column and its width.
-    pub(super) fn parts(&self, dimension: usize, width: usize) -> [(&'a [E], usize, usize); 2] {
+    /// The positions and the values if any, each with its first column and its width.
+    pub(super) fn parts(
+        &self,
+        dimension: usize,
+        width: usize,
+    ) -> impl Iterator<Item = (&'a [E], usize, usize)> {
         [(self.positions, 0, dimension), (self.values, dimension, width - dimension)]
+            .into_iter()
+            .filter(|part| part.2 > 0)
+    }
+
+    /// Copies each number to the index that `place` gives its row and column.
+    fn scatter(
+        &self,
+        dimension: usize,
+        width: usize,
+        length: usize,
+        place: impl Fn(usize, usize) -> usize,
+    ) -> Vec<E> {
+        let mut packed = vec![E::default(); length];
+        for (part, first, columns) in self.parts(dimension, width) {
+            for row in 0..self.rows {
+                for column in 0..columns {
+                    packed[place(row, first + column)] = part[row * columns + column];
+                }
+            }
+        }
+        packed
     }
 
     /// As targets. The lanes after the last row hold zeros, and their results are never read.
     pub(super) fn grouped(&self, dimension: usize, width: usize) -> Vec<E> {
-        let mut packed = vec![E::default(); self.rows.next_multiple_of(GROUP) * width];
-        for (part, first, columns) in
-            self.parts(dimension, width).into_iter().filter(|part| part.2 > 0)
-        {
-            for (group, rows) in
-                packed.chunks_exact_mut(GROUP * width).zip(part.chunks(GROUP * columns))
-            {
-                for (column, lanes) in
-                    group[first * GROUP..].chunks_exact_mut(GROUP).take(columns).enumerate()
-                {
-                    lanes
-                        .iter_mut()
-                        .zip(rows.chunks_exact(columns))
-                        .for_each(|(lane, row)| *lane = row[column]);
-                }
-            }
-        }
-        packed
+        self.scatter(dimension, width, self.rows.next_multiple_of(GROUP) * width, |row, column| {
+            grouped_index(row, column, width)
+        })
     }
 
     /// As sources: whole rows, one after another.
     pub(super) fn interleaved(&self, dimension: usize, width: usize) -> Vec<E> {
-        let mut packed = vec![E::default(); self.rows * width + WINDOW];
-        for (part, first, columns) in self.parts(dimension, width) {
-            for column in 0..columns {
-                for (to, row) in packed.chunks_exact_mut(width).zip(part.chunks_exact(columns)) {
-                    to[first + column] = row[column];
-                }
-            }
-        }
-        packed
+        self.scatter(dimension, width, self.rows * width + WINDOW, |row, column| {
+            row * width + column
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use super::{Form, Problem, Table, across};
 use crate::program::Side;
 
 /// Below this many operations, waking the thread pool costs more than it gains.
-const POOL_WORK: usize = 1 << 20;
+const POOL_WORK: usize = 1 << 21;
 /// Below this many rows, visiting each pair once does not pay.
 const MUTUAL_ROWS: usize = 512;
 

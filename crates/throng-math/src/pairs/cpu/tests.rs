@@ -25,15 +25,12 @@ fn numbers<E: Form>(count: usize, seed: u64) -> Vec<E> {
 }
 
 /// Runs `reduce` in every form, checks that each instruction set gives one answer, and gives those.
-fn answers<T: PartialEq>(
+fn answers<T: PartialEq + Send>(
     term: &impl Term,
     layout: Layout,
     systems: usize,
     reduce: impl Fn(&Problem<'_>) -> T + Sync,
-) -> Vec<T>
-where
-    T: Send,
-{
+) -> Vec<T> {
     let trace = trace_term(term, layout).unwrap();
     let parameters = [vec![0.7; layout.parameters], [2.0, 0.5].repeat(layout.dimension)].concat();
     let answer = |isa: Isa| {

@@ -48,7 +48,7 @@ pub(super) trait Evaluate<S: Register, const U: usize, Tag> {
 }
 
 /// The sink that adds outputs to running sums, and reactions to one register each.
-pub(super) struct Adder<'a, S, const U: usize, Tag, const MUTUAL: bool> {
+struct Adder<'a, S, const U: usize, Tag, const MUTUAL: bool> {
     sums: &'a mut [Pack<S, U, Tag>],
     reactions: &'a mut [S],
     next: [usize; 2],
@@ -56,7 +56,7 @@ pub(super) struct Adder<'a, S, const U: usize, Tag, const MUTUAL: bool> {
 
 impl<'a, S, const U: usize, Tag, const MUTUAL: bool> Adder<'a, S, U, Tag, MUTUAL> {
     #[inline(always)]
-    pub(super) fn new(sums: &'a mut [Pack<S, U, Tag>], reactions: &'a mut [S]) -> Self {
+    fn new(sums: &'a mut [Pack<S, U, Tag>], reactions: &'a mut [S]) -> Self {
         Self { sums, reactions, next: [0; 2] }
     }
 }

@@ -21,8 +21,8 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
         B::admit(device, precision, elements)
     }
 
-    fn is_tracked(tensor: &Tensor<Self, 3>) -> bool {
-        tensor.clone().into_primitive().tensor().is_tracked()
+    fn is_tracked(tensor: &FloatTensor<Self>) -> bool {
+        tensor.is_tracked()
     }
 
     fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

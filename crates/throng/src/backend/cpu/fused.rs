@@ -1,11 +1,11 @@
 //! Between host tensors and the fused loops of `throng-math`, without a copy where there need be none.
 
-use std::ops::Range;
+use std::ops::{Add, Mul, Range};
 
 use burn::tensor::ops::FloatTensor;
-use burn::tensor::{DType, Tensor, TensorData};
+use burn::tensor::{DType, Tensor, TensorData, TensorPrimitive};
 use rayon::prelude::*;
-use throng_math::lanes::Isa;
+use throng_math::lanes::{self, Element, Isa};
 use throng_math::pairs::cpu::{self, Form, Problem};
 use throng_math::random::philox;
 use throng_math::samples::{self, Moments};
@@ -33,14 +33,13 @@ pub(super) fn admit(precision: Precision, elements: usize) -> Result<()> {
 pub(super) struct Host<B: ThrongBackend>(Result<FloatTensor<B>, TensorData>, DType);
 
 impl<B: ThrongBackend> Host<B> {
-    pub(super) fn new(tensor: Tensor<B, 3>) -> Self {
-        let (dtype, primitive) = (tensor.dtype(), tensor.clone().into_primitive().tensor());
+    pub(super) fn new<const D: usize>(tensor: Tensor<B, D>) -> Self {
+        let (dtype, primitive) = (tensor.dtype(), tensor.into_primitive().tensor());
+        let copy = |primitive| {
+            Tensor::<B, D>::from_primitive(TensorPrimitive::Float(primitive)).into_data()
+        };
         Self(
-            if B::float_bytes(&primitive).is_some() {
-                Ok(primitive)
-            } else {
-                Err(tensor.into_data())
-            },
+            if B::float_bytes(&primitive).is_some() { Ok(primitive) } else { Err(copy(primitive)) },
             dtype,
         )
     }
@@ -52,36 +51,54 @@ impl<B: ThrongBackend> Host<B> {
         }
     }
 
-    pub(super) fn magnitude(&self) -> f64 {
+    pub(super) fn magnitude(&self) -> Result<f64> {
         magnitude(self.bytes(), self.1)
     }
 }
 
-/// Without their signs, floats are ordered as their bits are, with NaN on top; and integer maxima vectorise.
-fn magnitude(bytes: &[u8], dtype: DType) -> f64 {
-    let most = match dtype {
-        _ if bytes.is_empty() => 0.0,
-        DType::F64 => f64::from_bits(
-            bytemuck::cast_slice::<_, i64>(bytes)
-                .iter()
-                .fold(0, |most, bits| most.max(bits & i64::MAX)) as u64,
-        ),
-        _ => f32::from_bits(
-            bytemuck::cast_slice::<_, i32>(bytes)
-                .iter()
-                .fold(0, |most, bits| most.max(bits & i32::MAX)) as u32,
-        )
-        .into(),
-    };
-    if most.is_nan() { f64::INFINITY } else { most }
+fn floats<E: Element>(bytes: &[u8]) -> &[E] {
+    // An empty slice need not be aligned.
+    if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
 }
 
-pub(super) fn pair_sum<B: ThrongBackend>(
-    job: &PairJob,
-    tables: [Table<B>; 2],
-) -> Result<Tensor<B, 3>> {
-    let device = tables[0].positions.device();
-    Ok(Tensor::from_data(on_slices(job, tables, None)?.0, (&device, job.precision.dtype())))
+fn magnitude(bytes: &[u8], dtype: DType) -> Result<f64> {
+    let isa = Isa::chosen().map_err(Error::Invalid)?;
+    Ok(if dtype == DType::F64 {
+        lanes::magnitude(isa, floats::<f64>(bytes))
+    } else {
+        lanes::magnitude(isa, floats::<f32>(bytes))
+    })
+}
+
+pub(super) fn add_scaled<B: ThrongBackend>(
+    base: Tensor<B, 2>,
+    rate: Tensor<B, 2>,
+    factor: f64,
+) -> TensorData {
+    let (shape, base, rate) = (base.dims(), Host::new(base), Host::new(rate));
+    add_scaled_bytes([base.bytes(), rate.bytes()], base.1, shape, factor)
+}
+
+/// One pass, with the roundings of the two tensor operations.
+fn add_scaled_bytes(
+    operands: [&[u8]; 2],
+    dtype: DType,
+    shape: [usize; 2],
+    factor: f64,
+) -> TensorData {
+    fn add<E: Element + Add<Output = E> + Mul<Output = E>>(
+        operands: [&[u8]; 2],
+        factor: f64,
+    ) -> Vec<E> {
+        let ([base, rate], factor) = (operands.map(floats::<E>), E::narrow(factor));
+        base.iter().zip(rate).map(|(&base, &rate)| rate * factor + base).collect()
+    }
+    crate::backend::keep_pages();
+    if dtype == DType::F64 {
+        TensorData::new(add::<f64>(operands, factor), shape)
+    } else {
+        TensorData::new(add::<f32>(operands, factor), shape)
+    }
 }
 
 pub(super) fn pair_smallest<B: ThrongBackend>(
@@ -95,7 +112,7 @@ pub(super) fn pair_smallest<B: ThrongBackend>(
     Ok((Tensor::from_data(values, (&device, job.precision.dtype())), indices))
 }
 
-fn on_slices<B: ThrongBackend>(
+pub(super) fn on_slices<B: ThrongBackend>(
     job: &PairJob,
     tables: [Table<B>; 2],
     k: Option<usize>,
@@ -138,8 +155,7 @@ fn reduce_as<E: Form + burn::tensor::Element>(
     k: Option<usize>,
 ) -> (TensorData, Vec<u32>) {
     let tables = [0, 1].map(|side| {
-        let [positions, values] = bytes[side]
-            .map(|bytes| if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) });
+        let [positions, values] = bytes[side].map(floats);
         cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
     });
     let (recorder, choose) = (Recorder::current(), || E::choose(problem, k.is_some()));
@@ -216,10 +232,10 @@ impl Sampler for CpuSampler<'_> {
 }
 
 pub(super) fn integers(job: &IntegerJob) -> TensorData {
-    let ([first, above, slot, stream], key) = (job.counter, IntegerJob::key_words(job.key));
+    let ([slot, first, above, stream], key) = (job.counter, IntegerJob::key_words(job.key));
     let mut values = vec![0_i32; job.count];
     values.par_chunks_mut(4).with_min_len(4096).enumerate().for_each(|(index, values)| {
-        let block = |stream| philox([first.wrapping_add(index as u32), above, slot, stream], key);
+        let block = |stream| philox([slot, first.wrapping_add(index as u32), above, stream], key);
         let mut words = block(stream);
         if let Some((start, span)) = job.range {
             for (word, finer) in words.iter_mut().zip(block(stream + 1)) {

@@ -6,7 +6,7 @@ use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 
 use std::ops::Range;
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Int, Tensor, TensorData, TensorPrimitive};
 
 use super::{
     IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
@@ -14,7 +14,7 @@ use super::{
 use crate::{Precision, Result};
 
 macro_rules! host_backend {
-    ([$($generics:tt)*] $backend:ty, [$($bounds:tt)*], $bytes:ident) => {
+    ([$($generics:tt)*] $backend:ty, [$($bounds:tt)*], $bytes:ident $(, $reshape:ident)?) => {
         impl<$($generics)*> ThrongBackend for $backend where $($bounds)* {
             const ON_HOST: bool = true;
             const PATH: Path = Path::Simd;
@@ -23,12 +23,23 @@ macro_rules! host_backend {
                 fused::admit(precision, elements)
             }
 
+            $(fn reshape(tensor: FloatTensor<Self>, shape: burn::tensor::Shape) -> FloatTensor<Self> {
+                $reshape(&tensor, &shape).unwrap_or_else(|| <Self as burn::tensor::ops::FloatTensorOps<Self>>::float_reshape(tensor, shape))
+            })?
+
+            fn add_scaled(base: Tensor<Self, 2>, rate: Tensor<Self, 2>, factor: f64) -> Tensor<Self, 2> {
+                Tensor::from_primitive(TensorPrimitive::Float(adopt(fused::add_scaled(base, rate, factor))))
+            }
+
             fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {
-                Ok(inputs.into_iter().map(|tensor| fused::Host::new(tensor).magnitude()).collect())
+                inputs.into_iter().map(|tensor| fused::Host::new(tensor).magnitude()).collect()
             }
 
             fn pair_sum(job: &PairJob, tables: [Table<Self>; 2], _: Option<Tensor<Self, 3>>) -> Result<Tensor<Self, 3>> {
-                if job.generic { tensors::pair_sum(job, tables, true) } else { fused::pair_sum(job, tables) }
+                if job.generic {
+                    return tensors::pair_sum(job, tables, true);
+                }
+                Ok(Tensor::from_primitive(TensorPrimitive::Float(adopt(fused::on_slices(job, tables, None)?.0))))
             }
 
             fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
@@ -81,10 +92,38 @@ mod ndarray {
         each!(F64 F32 I64 I32 I16 I8 U64 U32 U16 U8 Bool)
     }
 
+    /// A tensor that owns `data`. Those of `from_data` only borrow it, and copy it when they are cloned.
+    fn adopt(data: TensorData) -> NdArrayTensor {
+        fn array<E: burn::tensor::Element>(data: TensorData) -> SharedArray<E> {
+            let shape = data.shape.to_vec();
+            SharedArray::from_shape_vec(shape, data.into_vec().expect("the type matches"))
+                .expect("the shape matches")
+        }
+        if data.dtype == burn::tensor::DType::F64 {
+            array::<f64>(data).into()
+        } else {
+            array::<f32>(data).into()
+        }
+    }
+
+    fn share(tensor: &NdArrayTensor, shape: &[usize]) -> Option<NdArrayTensor> {
+        bytes(tensor)?;
+        match tensor.clone() {
+            NdArrayTensor::F32(storage) => {
+                storage.into_shared().into_shape_with_order(shape).ok().map(Into::into)
+            }
+            NdArrayTensor::F64(storage) => {
+                storage.into_shared().into_shape_with_order(shape).ok().map(Into::into)
+            }
+            _ => None,
+        }
+    }
+
     host_backend!(
         [E: FloatNdArrayElement, I: IntNdArrayElement, Q: QuantElement] NdArray<E, I, Q>,
         [NdArrayTensor: From<SharedArray<E>> + From<SharedArray<I>>],
-        bytes
+        bytes,
+        share
     );
 }
 
@@ -99,6 +138,10 @@ mod flex {
         let (start, end) = tensor.layout().contiguous_offsets()?;
         let size = TensorMetadata::dtype(tensor).size();
         tensor.bytes().get(start * size..end * size)
+    }
+
+    fn adopt(data: TensorData) -> FlexTensor {
+        FlexTensor::from_data(data)
     }
 
     host_backend!([] Flex, [], bytes);

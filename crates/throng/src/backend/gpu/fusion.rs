@@ -13,7 +13,7 @@ use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
 use crate::backend::{
     IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
 };
-use crate::{Precision, Result};
+use crate::{Error, Precision, Result};
 
 fn resolve<B: FusionBackend>(tensor: Tensor<Fusion<B>, 3>) -> Tensor<B, 3> {
     let tensor = tensor.into_primitive().tensor();
@@ -50,6 +50,10 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
     const PATH: Path = B::PATH;
 
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
+        // Burn's fusion engine panics on the first f64 operation, and leaves the device unusable.
+        if precision == Precision::F64 {
+            return Err(Error::Unsupported("Burn's `Fusion` has no f64; use f32, or `throng::Wgpu` or `throng::Cuda`, which do not use it".into()));
+        }
         B::admit(device, precision, elements)
     }
 

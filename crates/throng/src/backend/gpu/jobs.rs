@@ -175,7 +175,7 @@ impl<R: CubeRuntime> Gpu<R> {
     }
 
     pub(super) fn integers(&self, job: &IntegerJob) -> Result<CubeTensor<R>> {
-        let (results, [low, high, slot, stream]) =
+        let (results, [slot, low, high, stream]) =
             (self.empty([job.count], DType::I32)?, job.counter);
         let ((start, span), [key_low, key_high]) =
             (job.range.unwrap_or_default(), IntegerJob::key_words(job.key));

@@ -25,8 +25,10 @@ pub(super) const MAX_GROUPS: u64 = 65_535;
 /// of rounds in all. No thread is given more than this, where the work can be split.
 pub(super) const MAX_ROUNDS: u64 = 16_000;
 
-static PACES: LazyLock<Mutex<HashMap<(&'static str, DeviceId, Kernel), Pace>>> =
-    LazyLock::new(Mutex::default);
+/// A kernel on a device of a runtime.
+type Site = (&'static str, DeviceId, Kernel);
+
+static PACES: LazyLock<Mutex<HashMap<Site, Pace>>> = LazyLock::new(Mutex::default);
 
 fn failure(error: impl Display) -> Error {
     Error::Device(error.to_string())

@@ -8,7 +8,7 @@ mod kernel;
 mod launch;
 mod pair_kernel;
 mod sample_kernel;
-#[cfg(test)]
+#[cfg(all(test, feature = "cuda"))]
 mod tests;
 
 use std::ops::Range;

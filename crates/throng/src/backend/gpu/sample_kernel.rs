@@ -50,7 +50,7 @@ impl Stream {
         let wrapped = code.lower(low, block);
         let carry = code.select(wrapped, 1, 0);
         let (mut words, mut key) =
-            ([low, code.add(self.first_block[1], carry), slot, stream.variable()], self.key);
+            ([slot, low, code.add(self.first_block[1], carry), stream.variable()], self.key);
         for _ in 0..ROUNDS {
             let [first, third] = [0, 1].map(|half| {
                 [

@@ -1,1 +1,139 @@
-//! Tests.
+//! Compiles every kind of kernel for an NVIDIA GPU, which needs NVRTC but no GPU.
+
+use cubecl::cuda::{CudaCompiler, install};
+use cubecl::prelude::{CubeKernel, KernelMetadata};
+use cubecl::{Compiler, ExecutionMode};
+use throng_math::pairs::terms::{Along, Signed};
+use throng_math::pairs::{Layout, OfDistance, Wanted};
+use throng_math::program::{Missing, Side, Trace};
+use throng_math::samples::trace_integrand;
+
+use super::jobs::pair_kernel;
+use super::kernel::{Kernel, Kind};
+use super::sample_kernel::SampleKernel;
+use crate::Precision;
+use crate::backend::{AnyTerm, PairJob};
+use crate::formula::{Draws, Integrand, Output, Radial, Real};
+
+#[derive(Clone)]
+struct Softened;
+
+impl Radial<1> for Softened {
+    fn eval<R: Real>(&self, r2: R, [softening2]: [R; 1]) -> R {
+        (r2 + softening2).rsqrt_cubed()
+    }
+}
+
+struct EveryOperation;
+
+impl Integrand for EveryOperation {
+    fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
+        draws.repeat(3, [R::constant(1.0); 2], |draws, [a, b]| {
+            let (u, z) = (draws.uniform(), draws.normal());
+            [
+                (a + z).sin() * u.cos() / b.rsqrt(),
+                R::select(!u.lower(0.5), u.powf(a), z.round_ties_even()),
+            ]
+        })
+    }
+}
+
+fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
+    let pairs = |trace: Trace, layout, sizes, k| {
+        let trace = trace.lowered(Missing::Nothing).unwrap();
+        let (name, parameters) = (["", ""], vec![0.0]);
+        let job = PairJob {
+            name,
+            layout,
+            trace,
+            term: None,
+            pullback: None,
+            parameters,
+            precision,
+            skip_self: true,
+            generic: false,
+        };
+        Kind::Pairs(pair_kernel(&job, &job.trace, sizes, k).unwrap())
+    };
+    let layout = Layout { dimension: 3, extras: [0, 1], parameters: 1, ..Layout::default() };
+    let wide = Layout { dimension: 128, extras: [0, 0], ..layout };
+    let force = Along(OfDistance(Softened)).trace(layout).unwrap();
+    let gradient = force
+        .gradient(
+            layout,
+            Wanted { side: Side::Target, position: true, values: false, parameters: true },
+        )
+        .unwrap();
+    let samples = |summed| {
+        let trace = trace_integrand(&EveryOperation, precision == Precision::F64)
+            .unwrap()
+            .lowered(Missing::Nothing)
+            .unwrap();
+        Kind::Samples(SampleKernel {
+            constants: trace.constants.len(),
+            program: trace.program,
+            summed,
+        })
+    };
+    vec![
+        ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None)),
+        ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None)),
+        ("ensemble", pairs(force, layout, [1000, 3, 3], None)),
+        ("gradient", pairs(gradient, Layout { extras: [3, 1], ..layout }, [1, 4096, 4096], None)),
+        (
+            "smallest",
+            pairs(
+                Signed(OfDistance(Softened), 1.0).trace(wide).unwrap(),
+                wide,
+                [1, 4096, 4096],
+                Some(10),
+            ),
+        ),
+        ("sample-sums", samples(true)),
+        ("sample-values", samples(false)),
+        ("bits", Kind::Integers { ranged: false }),
+        ("integers", Kind::Integers { ranged: true }),
+        ("segments", Kind::Segments),
+        ("magnitudes", Kind::Magnitudes),
+    ]
+}
+
+/// With `THRONG_PTX` set to a folder, the PTX of each kernel is left there.
+#[test]
+#[ignore = "needs NVRTC on the library path, and CUDA_PATH; run with --ignored"]
+fn every_kernel_compiles_for_sm_90() {
+    for precision in [Precision::F32, Precision::F64] {
+        for ((name, kind), grid_constants) in
+            kinds(precision).into_iter().flat_map(|kind| [(kind.clone(), false), (kind, true)])
+        {
+            let (kernel, mut options) = (
+                Kernel(kind, precision),
+                <CudaCompiler as Compiler>::CompilationOptions::default(),
+            );
+            options.supports_features.grid_constants = grid_constants;
+            let source = Compiler::compile(
+                &mut CudaCompiler::default(),
+                kernel.define(),
+                &options,
+                ExecutionMode::Unchecked,
+                kernel.address_type(),
+            );
+            let include_paths = vec![install::include_path().display().to_string()];
+            let options = cudarc::nvrtc::CompileOptions {
+                arch: Some("sm_90"),
+                include_paths,
+                ..Default::default()
+            };
+            let ptx = cudarc::nvrtc::compile_ptx_with_opts(source.unwrap().to_string(), options);
+            let ptx = ptx.unwrap_or_else(|error| panic!("{name} in {precision}: {error}")).to_src();
+            assert!(ptx.contains(".target sm_90") && ptx.contains(".entry throng"));
+            if let Some(folder) = std::env::var_os("THRONG_PTX") {
+                std::fs::write(
+                    std::path::Path::new(&folder).join(format!("{name}-{precision}.ptx")),
+                    ptx,
+                )
+                .unwrap();
+            }
+        }
+    }
+}

@@ -89,14 +89,14 @@ impl<B: Backend> Words<B> {
 fn philox<B: Backend>(key: Key, counter: [u32; 4], count: usize, device: &B::Device) -> Words<B> {
     let zeros = Ints::<B>::zeros([count, 1], device);
     let (first, carried) = Words::offset(
-        counter[0],
+        counter[1],
         Tensor::<B, 1, Int>::arange(0..count as i64, device).reshape([count, 1]),
     );
     let rest = |word, offsets| Words::offset(word, offsets).0;
     let mut block = [
+        rest(counter[0], zeros.clone()),
         first,
-        rest(counter[1], carried),
-        rest(counter[2], zeros.clone()),
+        rest(counter[2], carried),
         rest(counter[3], zeros),
     ];
     let mut key = IntegerJob::key_words(key);
@@ -111,12 +111,12 @@ fn philox<B: Backend>(key: Key, counter: [u32; 4], count: usize, device: &B::Dev
 }
 
 pub(crate) fn integers<B: Backend>(job: &IntegerJob, device: &B::Device) -> Tensor<B, 1, Int> {
-    let ([index, above, slot, stream], blocks) = (job.counter, job.count.div_ceil(4));
+    let ([slot, index, above, stream], blocks) = (job.counter, job.count.div_ceil(4));
     let mut words = philox::<B>(job.key, job.counter, blocks, device);
     if let Some((start, span)) = job.range {
         let (whole, fraction) = words.multiply(span);
         let (finer, _) =
-            philox::<B>(job.key, [index, above, slot, stream + 1], blocks, device).multiply(span);
+            philox::<B>(job.key, [slot, index, above, stream + 1], blocks, device).multiply(span);
         let carried = carry(carry(fraction.0 + finer.0).1 + fraction.1 + finer.1).1;
         let (sum, _) = Words::offset(start as u32, whole.0 + carried);
         words = Words(sum.0, carry(sum.1 + whole.1).0);
@@ -146,7 +146,7 @@ impl<'a, B: Backend> Generic<'a, B> {
             let term = |part: &Part| {
                 let words = philox::<B>(
                     self.job.key,
-                    [first as u32, (first >> 32) as u32, slot, part.stream as u32],
+                    [slot, first as u32, (first >> 32) as u32, part.stream as u32],
                     blocks,
                     device,
                 );

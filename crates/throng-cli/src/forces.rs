@@ -1,0 +1,47 @@
+//! `throng forces`.
+
+use std::io::{self, BufWriter, Write};
+
+use throng::sim::ForceLaw;
+use throng::{Precision, ThrongBackend};
+
+use crate::arguments::Forces;
+use crate::{Context, Outcome};
+
+pub fn run<B: ThrongBackend>(
+    forces: &Forces,
+    context: &Context<'_>,
+    device: &B::Device,
+) -> Outcome {
+    let bodies = crate::read(&forces.file)?.bodies::<B>((device, context.precision))?;
+    let law = context.options.law();
+    let (accelerations, energies) = (law.accelerations(&bodies)?, law.energies(&bodies)?);
+    let accelerations: Vec<f64> = if bodies.is_empty() {
+        Vec::new()
+    } else {
+        accelerations.try_into_data()?.iter().collect()
+    };
+    print(&accelerations, &energies, bodies.dimension(), context.precision)
+}
+
+/// Prints the fewest digits that read back as the same numbers.
+fn print(
+    accelerations: &[f64],
+    energies: &[f64],
+    dimension: usize,
+    precision: Precision,
+) -> Outcome {
+    let mut out = BufWriter::new(io::stdout().lock());
+    writeln!(out, "ax,ay,az,energy")?;
+    for (acceleration, energy) in accelerations.chunks_exact(dimension).zip(energies) {
+        for component in (0..3).map(|axis| acceleration.get(axis).copied().unwrap_or(0.0)) {
+            if precision == Precision::F32 {
+                write!(out, "{:?},", component as f32)
+            } else {
+                write!(out, "{component:?},")
+            }?;
+        }
+        writeln!(out, "{energy:?}")?;
+    }
+    Ok(out.flush()?)
+}

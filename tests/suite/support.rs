@@ -1,0 +1,130 @@
+//! What the tests of pairs, forces and samples share.
+
+use std::fmt::Debug;
+
+use rand::RngExt;
+use throng::burn::tensor::TensorData;
+use throng::prelude::*;
+use throng::{Error, Result};
+
+/// A device, a precision and a path.
+pub struct Setting<B: ThrongBackend> {
+    pub device: B::Device,
+    pub precision: Precision,
+    pub generic: bool,
+}
+
+/// Both precisions, where the device has both, on the fused path and on the generic one.
+pub fn settings<B: ThrongBackend>(device: &B::Device) -> Vec<Setting<B>> {
+    let supported =
+        |&precision: &Precision| match Bodies::<B>::uniform(0, 1, Key::new(0), (device, precision))
+        {
+            Err(error @ Error::Unsupported(_)) => {
+                eprintln!("skipping {precision}: {error}");
+                false
+            }
+            _ => true,
+        };
+    let precisions = [Precision::F32, Precision::F64].into_iter().filter(supported);
+    precisions
+        .flat_map(|precision| {
+            [false, true].map(|generic| Setting { device: device.clone(), precision, generic })
+        })
+        .collect()
+}
+
+impl<B: ThrongBackend> Setting<B> {
+    pub fn on(&self) -> (&B::Device, Precision) {
+        (&self.device, self.precision)
+    }
+
+    pub fn pick<T>(&self, single: T, double: T) -> T {
+        if self.precision == Precision::F32 { single } else { double }
+    }
+
+    pub fn tensor<const D: usize>(&self, values: &[f64], shape: [usize; D]) -> Tensor<B, D> {
+        Tensor::from_data(
+            TensorData::new(values.to_vec(), shape),
+            (&self.device, self.precision.dtype()),
+        )
+    }
+
+    pub fn column(&self, values: &[f64]) -> Tensor<B, 2> {
+        self.tensor(values, [values.len(), 1])
+    }
+
+    pub fn path<const D: usize>(&self, pairs: Result<Pairs<B, D>>) -> Result<Pairs<B, D>> {
+        pairs.map(|pairs| if self.generic { pairs.force_generic() } else { pairs })
+    }
+
+    pub fn bodies(&self, bodies: Result<Bodies<B>>) -> Result<Bodies<B>> {
+        bodies.map(|bodies| if self.generic { bodies.force_generic() } else { bodies })
+    }
+
+    pub fn at_rest<const D: usize>(
+        &self,
+        positions: &[[f64; D]],
+        masses: &[f64],
+    ) -> Result<Bodies<B>> {
+        self.bodies(Bodies::from_slices(
+            positions,
+            &vec![[0.0; D]; masses.len()],
+            masses,
+            self.on(),
+        ))
+    }
+
+    /// Checks ‖got − want‖₂ / ‖want‖₂ against 2e-6 in f32 and 1e-13 in f64.
+    #[track_caller]
+    pub fn check(&self, got: &[f64], want: &[f64]) {
+        self.check_to(got, want, self.pick(2e-6, 1e-13));
+    }
+
+    #[track_caller]
+    pub fn check_to(&self, got: &[f64], want: &[f64], tolerance: f64) {
+        let context = format!("{}, generic {}", self.precision, self.generic);
+        assert_close(got, want, tolerance, &context);
+    }
+}
+
+#[track_caller]
+pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64, context: &str) {
+    assert_eq!(got.len(), want.len(), "{context}");
+    let error = got.iter().zip(want).fold(0.0, |norm: f64, (got, want)| norm.hypot(got - want));
+    let size = want.iter().fold(0.0, |norm: f64, want| norm.hypot(*want));
+    let shown = got.len().min(6);
+    assert!(
+        error <= tolerance * size,
+        "{context}: relative error {:e}; {:?} for {:?}",
+        error / size,
+        &got[..shown],
+        &want[..shown]
+    );
+}
+
+pub fn host<B: ThrongBackend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f64> {
+    B::sync(&tensor.device()).unwrap();
+    tensor.into_data().iter::<f64>().collect()
+}
+
+pub fn host_ints<B: ThrongBackend, const D: usize>(tensor: Tensor<B, D, Int>) -> Vec<i64> {
+    B::sync(&tensor.device()).unwrap();
+    tensor.into_data().iter::<i64>().collect()
+}
+
+/// Numbers from −1 to 1 that f32 holds exactly.
+pub fn numbers(count: usize, seed: u64) -> Vec<f64> {
+    let mut rng = Key::new(seed).rng();
+    (0..count).map(|_| rng.random_range(-1.0..1.0_f32).into()).collect()
+}
+
+pub fn distance2(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+}
+
+/// Checks that `result` is an error whose message holds each of `words`.
+#[track_caller]
+pub fn assert_refused<T: Debug>(result: Result<T>, words: &[&str]) {
+    let message = result.expect_err("this should fail").to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "`{message}` lacks one of {words:?}");
+}
