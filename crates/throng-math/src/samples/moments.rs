@@ -12,8 +12,16 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// The moments of `values`, in two passes.
-    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
+    /// The moments of `values`, merged from short blocks so that round-off does not build up.
+    pub fn of(values: impl Iterator<Item = f64>) -> Self {
+        let values: Vec<f64> = values.collect();
+        values
+            .chunks(256)
+            .map(|block| Self::of_block(block.iter().copied()))
+            .fold(Self::default(), Self::merge)
+    }
+
+    fn of_block(values: impl Iterator<Item = f64> + Clone) -> Self {
         let shift = values.clone().next().unwrap_or(0.0);
         let (count, sum) =
             values.clone().fold((0, 0.0), |(count, sum), value| (count + 1, sum + (value - shift)));

@@ -80,9 +80,9 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
                  the dimension, must be at least 1"
             )));
         }
-        if x[D - 2].max(y[D - 2]) > i32::MAX as usize / 2 {
+        if x[D - 2].max(y[D - 2]) > 1 << 29 {
             return Err(Error::TooLarge(
-                "pairs are limited to 2^30 targets and 2^30 sources; split the problem".into(),
+                "pairs are limited to 2^29 targets and 2^29 sources; split the problem".into(),
             ));
         }
         let precision = Precision::of(&targets)?;

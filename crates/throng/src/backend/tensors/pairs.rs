@@ -150,11 +150,14 @@ impl<'a, B: Backend> Tiles<'a, B> {
         for _ in 0..k {
             let left = values.clone().mask_fill(taken.clone().bool_or(nan.clone()), f64::INFINITY);
             let least = left.clone().min_dim(2).expand(shape);
-            // The lowest rank wins: NaN has its index, the least value that plus m, and the rest 2m.
+            // The lowest rank wins: NaN has its index, the least value that plus m, and the rest plus
+            // 2m. Those count too, because on a GPU the minimum of infinities is finite and matches none.
+            let rank = order
+                .clone()
+                .add_scalar(m as i64)
+                .mask_where(left.greater(least), order.clone().add_scalar(2 * m as i64));
             let rank =
-                order.clone().add_scalar(m as i64).mask_fill(left.greater(least), 2 * m as i64);
-            let rank =
-                rank.mask_where(nan.clone(), order.clone()).mask_fill(taken.clone(), 2 * m as i64);
+                rank.mask_where(nan.clone(), order.clone()).mask_fill(taken.clone(), 3 * m as i64);
             let index = rank.min_dim(2).remainder_scalar(m as i64);
             taken = taken.bool_or((order.clone() - index.clone()).equal_elem(0));
             found.push(index);
