@@ -4,8 +4,8 @@
 
 use throng::Result;
 use throng::formula::SquaredDistance;
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 
 const DIMENSION: usize = 128;
 const K: usize = 15;

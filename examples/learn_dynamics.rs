@@ -6,8 +6,8 @@ use throng::batch::Batches;
 use throng::burn::backend::Autodiff;
 use throng::burn::tensor::ElementConversion;
 use throng::burn::tensor::activation::relu;
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 
 const SYSTEMS: usize = 2000;
 const LAYERS: [[usize; 2]; 3] = [[6, 64], [64, 64], [64, 6]];

@@ -4,8 +4,8 @@
 
 use throng::Result;
 use throng::burn::tensor::ElementConversion;
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 
 const POINTS: usize = 2000;
 const BLUR: f64 = 0.05;

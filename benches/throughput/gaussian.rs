@@ -2,8 +2,8 @@
 
 use throng::Result;
 use throng::formula::SquaredDistance;
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 
 use crate::Bench;
 use crate::gravity::cluster;

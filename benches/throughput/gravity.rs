@@ -2,8 +2,8 @@
 
 use throng::Result;
 use throng::formula::{Scaling, Units};
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 
 use crate::Bench;
 

@@ -5,6 +5,7 @@
 mod batches;
 mod gaussian;
 mod gravity;
+mod methods;
 mod pi;
 mod table;
 
@@ -26,6 +27,7 @@ impl Task for Jobs<'_> {
         let mut bench = Bench::<B> { criterion: self.criterion, choice: self.choice, device };
         gravity::bench(&mut bench);
         gaussian::bench(&mut bench);
+        methods::bench(&mut bench);
         pi::bench(&mut bench);
         batches::bench::<B>(bench.criterion, bench.choice, &bench.device);
     }

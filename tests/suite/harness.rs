@@ -27,6 +27,15 @@ impl Suite {
         );
     }
 
+    /// Adds a test of outside data, which is ignored, with a notice, where `file` is absent.
+    pub fn add_with_file(&mut self, name: &str, file: &str, body: fn() -> Outcome) {
+        let present = std::path::Path::new(file).exists();
+        if !present {
+            eprintln!("skipping {name}: {file} is absent");
+        }
+        self.add(name, BackendKind::NdArray, present.then_some(body));
+    }
+
     pub fn run(mut self) -> ExitCode {
         let required = std::env::var("THRONG_REQUIRE").unwrap_or_default();
         for name in required.split(',').filter(|name| !name.is_empty()).map(str::to_owned) {

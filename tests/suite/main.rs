@@ -4,18 +4,28 @@
 mod harness;
 
 mod batch;
+mod checkpoints;
 mod forces;
+mod integrators;
+mod laws;
+mod methods;
 mod monte_carlo;
 mod pairs;
 mod simulation;
+mod starts;
 mod support;
 
 fn main() -> std::process::ExitCode {
     let mut suite = harness::Suite::default();
     batch::register(&mut suite);
+    checkpoints::register(&mut suite);
     forces::register(&mut suite);
+    integrators::register(&mut suite);
+    laws::register(&mut suite);
+    methods::register(&mut suite);
     monte_carlo::register(&mut suite);
     pairs::register(&mut suite);
     simulation::register(&mut suite);
+    starts::register(&mut suite);
     suite.run()
 }

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use rand::RngExt;
 use throng::formula::Function;
-use throng::monte_carlo::random;
 use throng::prelude::*;
+use throng::random;
 use throng::{Error, Path};
 
 use crate::harness::{Outcome, Suite};

@@ -3,11 +3,11 @@
 use std::f64::consts::PI;
 
 use throng::prelude::*;
-use throng::sim::{BodiesFile, Integrator, SymplecticEuler};
+use throng::sim::SymplecticEuler;
 use throng::{BackendKind, Error};
 
 use crate::harness::{Outcome, Suite};
-use crate::support::{assert_close, assert_refused, host, numbers, settings};
+use crate::support::{assert_close, assert_refused, fixture, host, numbers, settings};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(
@@ -20,16 +20,10 @@ pub fn register(suite: &mut Suite) {
         suite,
         jovian_planets,
         figure_eight,
-        integrators_have_their_order,
         plummer_is_in_henon_units,
         frames_and_bad_settings,
         devices
     );
-}
-
-fn fixture(name: &str) -> throng::Result<Bodies<Cpu>> {
-    BodiesFile::read(format!("{}/examples/data/{name}.csv", env!("CARGO_MANIFEST_DIR")))?
-        .bodies((&Default::default(), Precision::F64))
 }
 
 fn jovian_planets() -> Outcome {
@@ -48,31 +42,6 @@ fn figure_eight() -> Outcome {
     sim.run_until(6.32591398)?;
     assert_eq!(sim.time(), 6.32591398);
     assert!(host(sim.bodies().positions() - start.positions()).iter().all(|gap| gap.abs() < 1e-7));
-    Ok(())
-}
-
-fn integrators_have_their_order() -> Outcome {
-    // A test body on the unit circle is at (cos t, sin t).
-    let on = (&Default::default(), Precision::F64);
-    let start = Bodies::<Cpu>::from_slices(
-        &[[0.0; 2], [1.0, 0.0]],
-        &[[0.0; 2], [0.0, 1.0]],
-        &[1.0, 0.0],
-        on,
-    )?;
-    assert_eq!(start.angular_momentum()?, [0.0]);
-    type Make = fn(f64) -> Box<dyn Integrator<Cpu>>;
-    let integrators: [(Make, f64); 2] =
-        [(|dt| Box::new(SymplecticEuler::new(dt)), 1.0), (|dt| Box::new(Leapfrog::new(dt)), 2.0)];
-    for (make, order) in integrators {
-        let error = |dt| {
-            let mut sim = Simulation::new(start.clone(), Gravity::new(), make(dt)).unwrap();
-            sim.run_until(1.0).unwrap();
-            let end = host(sim.bodies().positions());
-            (end[2] - 1f64.cos()).hypot(end[3] - 1f64.sin())
-        };
-        assert!(((error(0.01) / error(0.001)).log10() - order).abs() < 0.02);
-    }
     Ok(())
 }
 

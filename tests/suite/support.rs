@@ -3,8 +3,10 @@
 use std::fmt::Debug;
 
 use rand::RngExt;
+use throng::burn::backend::ndarray::NdArrayDevice;
 use throng::burn::tensor::TensorData;
 use throng::prelude::*;
+use throng::sim::BodiesFile;
 use throng::{Error, Result};
 
 /// A device, a precision and a path.
@@ -127,4 +129,13 @@ pub fn distance2(a: &[f64], b: &[f64]) -> f64 {
 pub fn assert_refused<T: Debug>(result: Result<T>, words: &[&str]) {
     let message = result.expect_err("this should fail").to_string();
     assert!(words.iter().all(|word| message.contains(word)), "`{message}` lacks one of {words:?}");
+}
+
+/// The CPU, in f64.
+pub const DOUBLE: (&NdArrayDevice, Precision) = (&NdArrayDevice::Cpu, Precision::F64);
+
+/// The bodies of a file in `examples/data`.
+pub fn fixture(name: &str) -> Result<Bodies<Cpu>> {
+    BodiesFile::read(format!("{}/examples/data/{name}.csv", env!("CARGO_MANIFEST_DIR")))?
+        .into_bodies(DOUBLE)
 }

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
-use throng::sim::Gravity;
 use throng::{BackendKind, Choice, Precision};
+
+use crate::physics::{Law, Stepping};
 
 /// Pairwise forces and N-body simulations on CUDA, wgpu or the CPU.
 #[derive(Parser)]
 #[command(name = "throng", version)]
+#[allow(clippy::large_enum_variant)]
 pub enum Command {
     /// List the backends, and the device that each would use
     Devices,
@@ -16,6 +18,8 @@ pub enum Command {
     Forces(Forces),
     /// Move the bodies through time
     Simulate(Simulate),
+    /// Go on from a checkpoint
+    Resume(Resume),
 }
 
 #[derive(Args)]
@@ -24,12 +28,13 @@ pub struct Forces {
     /// A table of bodies, with the columns mass,x,y,z,vx,vy,vz
     pub file: PathBuf,
     #[command(flatten)]
-    pub options: Options,
+    pub law: Law,
+    #[command(flatten)]
+    pub machine: Machine,
 }
 
 #[derive(Args)]
-#[command(allow_negative_numbers = true)]
-#[command(group = ArgGroup::new("start").required(true), group = ArgGroup::new("end").required(true))]
+#[command(allow_negative_numbers = true, group = ArgGroup::new("start").required(true))]
 pub struct Simulate {
     /// A table of bodies, with the columns mass,x,y,z,vx,vy,vz
     #[arg(group = "start")]
@@ -38,63 +43,103 @@ pub struct Simulate {
     #[arg(long, group = "start", value_name = "NAME")]
     pub preset: Option<Preset>,
     /// The number of bodies of the preset
-    #[arg(long, default_value_t = 1000, conflicts_with = "file", value_name = "N")]
-    pub bodies: usize,
-    /// The seed of the preset
-    #[arg(long, default_value_t = 0, conflicts_with = "file", value_name = "S")]
-    pub seed: u64,
-    /// The time step; a negative one runs backwards
-    #[arg(long, allow_hyphen_values = true)]
-    pub dt: f64,
-    /// Take this many steps
-    #[arg(long, group = "end", value_name = "K")]
-    pub steps: Option<u64>,
-    /// Run until exactly this time
-    #[arg(long, group = "end", value_name = "T", allow_hyphen_values = true)]
-    pub until: Option<f64>,
-    /// The rule for one step
-    #[arg(long, default_value = "leapfrog")]
-    pub integrator: Rule,
-    /// Write the last state to this CSV file
-    #[arg(long = "final", value_name = "OUT.csv")]
-    pub last: Option<PathBuf>,
-    /// Print the summary as one JSON object
+    #[arg(long, conflicts_with = "file", value_name = "N")]
+    pub bodies: Option<usize>,
+    /// Keep what rounding takes from each step, and give it back in the next
     #[arg(long)]
-    pub json: bool,
+    pub compensated: bool,
     #[command(flatten)]
-    pub options: Options,
+    pub end: End,
+    #[command(flatten)]
+    pub stepping: Stepping,
+    #[command(flatten)]
+    pub law: Law,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    #[command(flatten)]
+    pub machine: Machine,
 }
 
 #[derive(Args)]
-pub struct Options {
-    /// Where to compute
-    #[arg(long, default_value = "auto")]
-    pub backend: Backend,
+#[command(allow_negative_numbers = true)]
+pub struct Resume {
+    /// The checkpoint. Its backend and precision are kept unless others are named
+    #[arg(value_name = "CHECKPOINT")]
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub end: End,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    #[command(flatten)]
+    pub machine: Machine,
+}
+
+#[derive(Args, Clone, Copy)]
+#[group(required = true, multiple = false)]
+pub struct End {
+    /// Take this many more steps
+    #[arg(long, value_name = "K")]
+    pub steps: Option<u64>,
+    /// Run until exactly this time
+    #[arg(long, value_name = "T", allow_hyphen_values = true)]
+    pub until: Option<f64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Outputs {
+    /// Write the last state to this CSV file
+    #[arg(long = "final", value_name = "OUT.csv")]
+    pub last: Option<PathBuf>,
+    /// Write frames to a .xyz, .npz, .csv or .pvd (VTK) file
+    #[arg(long, value_name = "OUT")]
+    pub trajectory: Option<PathBuf>,
+    /// The steps between frames of the trajectory; the first and last state are always in it
+    #[arg(long, default_value_t = 1, requires = "trajectory", value_name = "K", value_parser = value_parser!(u64).range(1..))]
+    pub every: u64,
+    /// Draw an animation with trails
+    #[arg(long, value_name = "OUT.gif")]
+    pub gif: Option<PathBuf>,
+    /// Draw the last state with trails
+    #[arg(long, value_name = "OUT.png")]
+    pub png: Option<PathBuf>,
+    /// Plot the error in energy against time
+    #[arg(long, value_name = "OUT.png")]
+    pub energy_plot: Option<PathBuf>,
+    /// Save the run at the start, at intervals, on Ctrl-C and at the end
+    #[arg(long, value_name = "OUT")]
+    pub checkpoint: Option<PathBuf>,
+    /// The seconds between checkpoints
+    #[arg(long, default_value = "60", requires = "checkpoint", value_name = "SECONDS", value_parser = seconds)]
+    pub checkpoint_every: std::time::Duration,
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn seconds(text: &str) -> Result<std::time::Duration, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(std::time::Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Machine")]
+pub struct Machine {
+    /// Where to compute [default: auto]
+    #[arg(long)]
+    backend: Option<Backend>,
     /// The type of the numbers [default: f64 on a CPU, f32 on a GPU]
     #[arg(long)]
     precision: Option<Float>,
     /// The number of CPU threads [default: all]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
     pub threads: Option<u16>,
-    /// The force law
-    #[arg(long, default_value = "gravity")]
-    force: Force,
-    /// How pairs are visited
-    #[arg(long, default_value = "direct")]
-    method: Method,
-    /// The gravitational constant
-    #[arg(long = "G", default_value_t = 1.0, value_name = "G")]
-    constant: f64,
-    /// The Plummer softening length
-    #[arg(long, default_value_t = 0.0, value_name = "EPS")]
-    softening: f64,
     /// Print where the time went, to standard error
     #[arg(long)]
     pub profile: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Backend {
+enum Backend {
     Auto,
     Ndarray,
     Flex,
@@ -109,48 +154,40 @@ enum Float {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Force {
-    Gravity,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Method {
-    Direct,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
 pub enum Preset {
+    /// A star cluster in equilibrium; 1,000 bodies
     Plummer,
+    /// Two discs that pass closely at about time 5; 4,000 bodies, softening 0.1
+    GalaxyCollision,
+    /// Three bodies on one orbit, of period 6.32591398
+    FigureEight,
+    /// The Sun and eight planets, in au and years
+    SolarSystem,
+    /// A melting crystal in a box; 4,000 atoms, --force lj --cutoff 2.5
+    LjFluid,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Rule {
-    SymplecticEuler,
-    Leapfrog,
-}
-
-impl Backend {
-    pub fn choose(self) -> throng::Result<Choice> {
-        match self {
-            Self::Auto => Choice::best(),
-            Self::Ndarray => Choice::of(BackendKind::NdArray),
-            Self::Flex => Choice::of(BackendKind::Flex),
-            Self::Wgpu => Choice::of(BackendKind::Wgpu),
-            Self::Cuda => Choice::of(BackendKind::Cuda),
-        }
+impl Machine {
+    /// The backend that was named, or else the one that a checkpoint was `saved` on, or else the best.
+    pub fn choose(&self, saved: Option<&str>) -> crate::Outcome<Choice> {
+        Ok(match (self.backend, saved) {
+            (None, Some(name)) => Choice::of(name.parse()?).map_err(|error| {
+                format!(
+                    "the checkpoint was made on {name}, but {error}; or name another with --backend"
+                )
+            })?,
+            (None | Some(Backend::Auto), _) => Choice::best()?,
+            (Some(Backend::Ndarray), _) => Choice::of(BackendKind::NdArray)?,
+            (Some(Backend::Flex), _) => Choice::of(BackendKind::Flex)?,
+            (Some(Backend::Wgpu), _) => Choice::of(BackendKind::Wgpu)?,
+            (Some(Backend::Cuda), _) => Choice::of(BackendKind::Cuda)?,
+        })
     }
-}
 
-impl Options {
-    pub fn precision(&self, backend: BackendKind) -> Precision {
-        match self.precision.unwrap_or(if backend.is_gpu() { Float::F32 } else { Float::F64 }) {
+    pub fn precision(&self) -> Option<Precision> {
+        self.precision.map(|float| match float {
             Float::F32 => Precision::F32,
             Float::F64 => Precision::F64,
-        }
-    }
-
-    pub fn law(&self) -> Gravity {
-        let (Force::Gravity, Method::Direct) = (self.force, self.method);
-        Gravity::new().with_constant(self.constant).with_softening(self.softening)
+        })
     }
 }

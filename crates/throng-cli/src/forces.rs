@@ -2,19 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
-use throng::sim::ForceLaw;
 use throng::{Precision, ThrongBackend};
 
 use crate::arguments::Forces;
 use crate::{Context, Outcome};
 
-pub fn run<B: ThrongBackend>(
-    forces: &Forces,
-    context: &Context<'_>,
-    device: &B::Device,
-) -> Outcome {
-    let bodies = crate::read(&forces.file)?.bodies::<B>((device, context.precision))?;
-    let law = context.options.law();
+pub fn run<B: ThrongBackend>(forces: &Forces, context: &Context<B>) -> Outcome {
+    let law = forces.law.build::<B>()?;
+    let bodies = forces.law.prepare(context.read(&forces.file)?)?;
     let (accelerations, energies) = (law.accelerations(&bodies)?, law.energies(&bodies)?);
     let accelerations: Vec<f64> = if bodies.is_empty() {
         Vec::new()

@@ -4,22 +4,31 @@
 
 mod arguments;
 mod forces;
+mod outputs;
+mod physics;
 mod simulate;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use arguments::{Command, Options};
+use arguments::Command;
 use clap::Parser;
+use simulate::Notes;
 use throng::profile::Profiler;
-use throng::sim::BodiesFile;
+use throng::sim::{Bodies, BodiesFile, Checkpoint};
 use throng::{BackendKind, Choice, Precision, Task, ThrongBackend};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+struct Interrupted;
+
 fn main() -> ExitCode {
     match run(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<Interrupted>() => ExitCode::from(130),
         // A reader such as `head` has seen enough.
         Err(error)
             if error
@@ -36,22 +45,28 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Outcome {
-    let options = match &command {
+    let (machine, saved) = match &command {
         Command::Devices => return devices(),
-        Command::Forces(forces) => &forces.options,
-        Command::Simulate(simulate) => &simulate.options,
+        Command::Forces(forces) => (&forces.machine, None),
+        Command::Simulate(simulate) => (&simulate.machine, None),
+        Command::Resume(resume) => {
+            let checkpoint = Checkpoint::read(&resume.file)?;
+            let notes = Notes::of(&checkpoint, &resume.file)?;
+            (&resume.machine, Some((checkpoint, notes)))
+        }
     };
-    if let Some(threads) = options.threads {
+    if let Some(threads) = machine.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
     }
-    let choice = options.backend.choose()?;
-    let precision = options.precision(choice.kind());
+    let choice = machine.choose(saved.as_ref().map(|(_, notes)| notes.backend.as_str()))?;
+    let usual = if choice.kind().is_gpu() { Precision::F32 } else { Precision::F64 };
+    let precision = machine
+        .precision()
+        .or(saved.as_ref().map(|(checkpoint, _)| checkpoint.precision()))
+        .unwrap_or(usual);
     eprintln!("using {choice}, in {precision}");
-    let profiler = options.profile.then(Profiler::start);
-    choice.run(Job {
-        command: &command,
-        context: Context { options, backend: choice.kind(), precision },
-    })?;
+    let profiler = machine.profile.then(Profiler::start);
+    choice.run(Job { command: &command, saved, backend: choice.kind(), precision })?;
     profiler.into_iter().for_each(|profiler| eprintln!("{}", profiler.finish()));
     Ok(())
 }
@@ -70,33 +85,43 @@ fn devices() -> Outcome {
     Ok(writeln!(out, "{:8} {}", "auto", Choice::best()?)?)
 }
 
-/// What every command that computes is told.
-struct Context<'a> {
-    options: &'a Options,
+/// Where a command computes.
+struct Context<B: ThrongBackend> {
     backend: BackendKind,
+    device: B::Device,
     precision: Precision,
+}
+
+impl<B: ThrongBackend> Context<B> {
+    fn on(&self) -> (&B::Device, Precision) {
+        (&self.device, self.precision)
+    }
+
+    /// Reads a file of bodies, and shows what had to be assumed.
+    fn read(&self, path: &Path) -> Outcome<Bodies<B>> {
+        let file = BodiesFile::read(path)?;
+        file.notices().iter().for_each(|notice| eprintln!("note: {notice}"));
+        Ok(file.into_bodies(self.on())?)
+    }
 }
 
 struct Job<'a> {
     command: &'a Command,
-    context: Context<'a>,
+    saved: Option<(Checkpoint, Notes)>,
+    backend: BackendKind,
+    precision: Precision,
 }
 
 impl Task for Job<'_> {
     type Output = Outcome;
 
     fn run<B: ThrongBackend>(self, device: B::Device) -> Outcome {
-        match self.command {
-            Command::Devices => devices(),
-            Command::Forces(forces) => forces::run::<B>(forces, &self.context, &device),
-            Command::Simulate(simulate) => simulate::run::<B>(simulate, &self.context, &device),
+        let context = Context::<B> { backend: self.backend, device, precision: self.precision };
+        match (self.command, self.saved) {
+            (Command::Forces(forces), _) => forces::run(forces, &context),
+            (Command::Simulate(simulate), _) => simulate::start(simulate, &context),
+            (Command::Resume(resume), Some(saved)) => simulate::resume(resume, saved, &context),
+            _ => unreachable!("`run` lists the devices, and reads the checkpoint"),
         }
     }
-}
-
-/// Reads a file of bodies, and shows what had to be assumed.
-fn read(path: &std::path::Path) -> Outcome<BodiesFile> {
-    let file = BodiesFile::read(path)?;
-    file.notices().iter().for_each(|notice| eprintln!("note: {notice}"));
-    Ok(file)
 }

@@ -1,65 +1,180 @@
-//! `throng simulate`.
+//! `throng simulate` and `throng resume`.
 
 use std::io::{self, Write};
-use std::time::Instant;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use throng::sim::{Bodies, BodiesFile, Integrator, Leapfrog, Simulation, SymplecticEuler};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use throng::sim::{Bodies, Checkpoint, ForceLaw, Integrator, Simulation};
 use throng::{Key, ThrongBackend};
 
-use crate::arguments::{Preset, Rule, Simulate};
-use crate::{Context, Outcome};
+use crate::arguments::{End, Outputs, Preset, Resume, Simulate};
+use crate::outputs::Files;
+use crate::physics::{Force, Law, Stepping};
+use crate::{Context, Interrupted, Outcome};
 
-pub fn run<B: ThrongBackend>(
+pub type Run<B> = Simulation<B, Box<dyn ForceLaw<B>>, Box<dyn Integrator<B>>>;
+
+/// What the command keeps in a checkpoint's notes, as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Notes {
+    pub backend: String,
+    energy_initial: f64,
+    law: Law,
+    stepping: Stepping,
+}
+
+impl Notes {
+    pub fn of(checkpoint: &Checkpoint, path: &Path) -> Outcome<Self> {
+        serde_json::from_str(checkpoint.notes()).map_err(|_| {
+            let path = path.display();
+            format!("{path}: this command did not write the checkpoint, so it cannot tell the force law; use `Simulation::resume`").into()
+        })
+    }
+}
+
+fn generate<B: ThrongBackend>(
+    preset: Preset,
     settings: &Simulate,
-    context: &Context<'_>,
-    device: &B::Device,
-) -> Outcome {
-    settings.last.iter().try_for_each(BodiesFile::check_writable)?;
-    let mut file = settings.file.as_deref().map(crate::read).transpose()?.unwrap_or_default();
-    let on = (device, context.precision);
-    let bodies = match settings.preset {
-        Some(Preset::Plummer) => {
-            Bodies::<B>::plummer(settings.bodies, Key::new(settings.seed), on)?
+    law: &mut Law,
+    context: &Context<B>,
+) -> Outcome<Bodies<B>> {
+    let (key, on, count) = (Key::new(settings.stepping.seed), context.on(), settings.bodies);
+    let bodies = match preset {
+        Preset::Plummer => Bodies::plummer(count.unwrap_or(1000), key, on)?,
+        Preset::FigureEight => Bodies::figure_eight(on)?,
+        Preset::SolarSystem => Bodies::solar_system(on)?,
+        Preset::GalaxyCollision => {
+            if law.force != Some(Force::Lj) {
+                law.softening.get_or_insert(0.1);
+            }
+            Bodies::galaxy_collision(count.unwrap_or(4000), key, on)?
         }
-        None => file.bodies(on)?,
+        Preset::LjFluid => {
+            if *law.force.get_or_insert(Force::Lj) == Force::Lj {
+                law.cutoff.get_or_insert(2.5);
+            }
+            Bodies::lj_fluid(count.unwrap_or(4000), key, on)?
+        }
     };
-    let integrator: Box<dyn Integrator<B>> = match settings.integrator {
-        Rule::SymplecticEuler => Box::new(SymplecticEuler::new(settings.dt)),
-        Rule::Leapfrog => Box::new(Leapfrog::new(settings.dt)),
-    };
-    let mut sim = Simulation::new(bodies, context.options.law(), integrator)?;
-    let (initial, started) = (sim.energy()?, Instant::now());
+    if count.is_some_and(|count| count != bodies.len()) {
+        return Err(
+            format!("this preset always has {} bodies; leave out --bodies", bodies.len()).into()
+        );
+    }
+    Ok(bodies)
+}
 
+pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Outcome {
+    let files = Files::create(&settings.outputs, settings.file.as_deref(), false)?;
+    let mut law = settings.law.clone();
+    let bodies = match (settings.preset, &settings.file) {
+        (Some(preset), _) => generate(preset, settings, &mut law, context)?,
+        (None, file) => context.read(file.as_deref().ok_or("name a file or a preset")?)?,
+    };
+    let bodies = law.prepare(if settings.compensated { bodies.compensated() } else { bodies })?;
+    let sim = Simulation::new(bodies, law.build()?, settings.stepping.build()?)?;
+    let notes = Notes {
+        backend: context.backend.name().into(),
+        energy_initial: sim.energy()?,
+        law,
+        stepping: settings.stepping.clone(),
+    };
+    carry_out(sim, &notes, settings.end, files, &settings.outputs)
+}
+
+pub fn resume<B: ThrongBackend>(
+    settings: &Resume,
+    (checkpoint, notes): (Checkpoint, Notes),
+    context: &Context<B>,
+) -> Outcome {
+    let files = Files::create(&settings.outputs, Some(&settings.file), true)?;
+    let checkpoint = checkpoint.with_precision(context.precision);
+    let sim = Simulation::resume(
+        &checkpoint,
+        notes.law.build()?,
+        notes.stepping.build()?,
+        &context.device,
+    )?;
+    carry_out::<B>(
+        sim,
+        &Notes { backend: context.backend.name().into(), ..notes },
+        settings.end,
+        files,
+        &settings.outputs,
+    )
+}
+
+/// A flag that Ctrl-C or a polite kill raises. A second one ends the program at once.
+fn stop_flag() -> io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
+}
+
+fn carry_out<B: ThrongBackend>(
+    mut sim: Run<B>,
+    notes: &Notes,
+    end: End,
+    mut files: Files<'_>,
+    outputs: &Outputs,
+) -> Outcome {
+    let (stop, notes_text) = (stop_flag()?, serde_json::to_string(notes)?);
+    let (first_step, first_time, mut elapsed) = (sim.steps(), sim.time(), Duration::ZERO);
     // The bar hides itself when standard error is no terminal.
-    let steps = settings
-        .steps
-        .unwrap_or_else(|| (settings.until.unwrap_or(0.0) / settings.dt).ceil() as u64);
-    let bar = ProgressBar::new(steps)
-        .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} steps, {eta} left")?);
-    let mut advance = || -> throng::Result<()> {
-        let Some(time) = settings.until else {
-            return (0..steps).try_for_each(|_| sim.step().map(|()| bar.inc(1)));
-        };
-        while !sim.step_towards(time)? {
-            bar.inc(1);
+    let bar = ProgressBar::new(1000)
+        .with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?);
+    let mut advance = || -> Outcome {
+        let mut done = end.steps == Some(0) || end.until == Some(first_time);
+        files.observe(&sim, 0.0, &notes_text)?;
+        while !done {
+            if stop.load(Ordering::Relaxed) {
+                return Err(Interrupted.into());
+            }
+            let (started, progress) =
+                (Instant::now(), |sim: &Run<B>| match (end.steps, end.until) {
+                    (_, Some(time)) => (sim.time() - first_time) / (time - first_time),
+                    (steps, _) => (sim.steps() - first_step) as f64 / steps.unwrap_or(1) as f64,
+                });
+            done = match end.until {
+                Some(time) => sim.step_towards(time)?,
+                None => sim.step().map(|()| Some(sim.steps() - first_step) == end.steps)?,
+            };
+            elapsed += started.elapsed();
+            bar.set_position((1000.0 * progress(&sim)) as u64);
+            files.observe(&sim, progress(&sim), &notes_text)?;
         }
         Ok(())
     };
-    let (outcome, seconds) = (advance(), started.elapsed().as_secs_f64());
+    let outcome = advance();
     bar.finish_and_clear();
-    outcome?;
-
-    if let Some(path) = &settings.last {
-        file.update(sim.bodies())?;
-        file.write_csv(path)?;
+    // What there is so far is kept, whatever stopped the run.
+    let finished = files.finish(&sim, outcome.is_ok(), &notes_text);
+    if let Err(error) = outcome {
+        finished.err().into_iter().for_each(|also| eprintln!("note: {also}"));
+        if error.is::<Interrupted>() {
+            eprintln!("stopped at step {}, time {}", sim.steps(), sim.time());
+        }
+        return Err(error);
     }
-    let (bodies, steps, time, last) = (sim.bodies().len(), sim.steps(), sim.time(), sim.energy()?);
-    let mut out = io::stdout().lock();
-    if settings.json {
+    finished?;
+    report(&sim, notes, elapsed.as_secs_f64(), outputs.json)
+}
+
+fn report<B: ThrongBackend>(sim: &Run<B>, notes: &Notes, seconds: f64, json: bool) -> Outcome {
+    let (bodies, steps, time) = (sim.bodies().len(), sim.steps(), sim.time());
+    let (initial, last, mut out) = (notes.energy_initial, sim.energy()?, io::stdout().lock());
+    if json {
         let summary = serde_json::json!({
             "bodies": bodies, "steps": steps, "time": time, "energy_initial": initial, "energy_final": last,
-            "backend": context.backend.name(), "precision": context.precision.to_string(), "seconds": seconds,
+            "backend": notes.backend, "precision": sim.bodies().precision().to_string(), "seconds": seconds,
         });
         return Ok(writeln!(out, "{summary}")?);
     }

@@ -5,7 +5,8 @@
 
 pub use throng_math::pairs::kernels::{Cauchy, Gaussian, Laplacian, Matern, SquaredDistance};
 pub use throng_math::pairs::{
-    Formula, OfDistance, OfPair, Pair, Pairwise, Radial, Recorded, Scaling, TestPair, Units, Vector,
+    Cutoff, Formula, OfDistance, OfPair, Pair, Pairwise, Radial, Recorded, Scaling, TestPair,
+    Units, Vector,
 };
 pub use throng_math::program::Traced;
 pub use throng_math::real::{Dual, F32, Output, Real};

@@ -10,6 +10,7 @@ pub mod pairs;
 mod precision;
 pub mod prelude;
 pub mod profile;
+pub mod random;
 pub mod sim;
 
 pub use burn;

@@ -120,6 +120,8 @@ pub trait Vector<R: Real>:
 pub trait Rows<R: Real>: Pair<R> {
     /// A parameter of the formula.
     fn parameter(&self, index: usize) -> R;
+    /// The square of the cutoff.
+    fn cutoff2(&self) -> R;
     /// An extra of the target.
     fn target_extra(&self, index: usize) -> R;
     /// An extra of the source.
@@ -233,5 +235,24 @@ impl<F: Pairwise<P>, const P: usize> Formula for OfPair<F, P> {
 
     fn declared(&self) -> Option<Declared> {
         self.0.scaling().map(Into::into)
+    }
+}
+
+/// A formula without compiled loops.
+#[derive(Clone, Debug)]
+pub struct Interpreted<F>(pub F);
+
+impl<F> Sealed for Interpreted<F> {}
+
+impl<F: Formula> Formula for Interpreted<F> {
+    const RADIAL: bool = F::RADIAL;
+    const COMPILES: bool = false;
+
+    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        self.0.outputs(rows, sink);
+    }
+
+    fn declared(&self) -> Option<Declared> {
+        self.0.declared()
     }
 }

@@ -1,17 +1,20 @@
 //! Formulas over pairs of rows, and their reductions over slices.
 
 pub mod cpu;
+mod cutoff;
 mod fixed;
 mod formula;
 pub mod kernels;
+pub mod lists;
 mod recorded;
 mod reverse;
 mod scaling;
 pub mod terms;
 mod traced;
 
+pub use cutoff::Cutoff;
 pub use fixed::TestPair;
-pub use formula::{Formula, OfDistance, OfPair, Pair, Pairwise, Radial, Rows, Vector};
+pub use formula::{Formula, Interpreted, OfDistance, OfPair, Pair, Pairwise, Radial, Rows, Vector};
 pub use recorded::Recorded;
 pub use reverse::Wanted;
 pub use scaling::{Declared, Scaling, Units};
@@ -39,5 +42,10 @@ impl Layout {
     /// The lengths of a target's row and of a source's.
     pub fn widths(&self) -> [usize; 2] {
         [0, 1].map(|side| self.dimension + self.values[side] + self.extras[side])
+    }
+
+    /// Where the square of a cutoff lies: after the parameters and the box.
+    fn cutoff_parameter(&self) -> usize {
+        self.parameters + if self.periodic { 2 * self.dimension } else { 0 }
     }
 }

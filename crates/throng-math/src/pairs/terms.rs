@@ -20,8 +20,6 @@ pub trait Term: Clone + Send + Sync + 'static {
     const MUTUAL: bool = false;
     /// Whether it is for keeping the smallest, and not for summing.
     const RANKED: bool = false;
-    /// Whether it gets compiled loops at all.
-    const COMPILED: bool = Self::Formula::COMPILES;
 
     /// Hands the outputs to `sink`.
     fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>);
@@ -46,21 +44,6 @@ impl<F: Formula> Term for Plain<F> {
         } else {
             self.0.outputs(rows, sink);
         }
-    }
-}
-
-/// The same without compiled loops, for uses that would not repay building them.
-#[derive(Clone)]
-pub struct Traceable<F>(pub F);
-
-impl<F: Formula> Term for Traceable<F> {
-    type Formula = F;
-    const EXTRAS: usize = 0;
-    const OUTPUTS: usize = 0;
-    const COMPILED: bool = false;
-
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        self.0.outputs(rows, sink);
     }
 }
 

@@ -162,6 +162,9 @@ impl Rows<Traced> for TracedRows {
     fn parameter(&self, index: usize) -> Traced {
         input(Input::Parameter(index))
     }
+    fn cutoff2(&self) -> Traced {
+        self.parameter(self.layout.cutoff_parameter())
+    }
     fn target_extra(&self, index: usize) -> Traced {
         Self::column(0, self.layout.dimension + self.layout.values[0] + index)
     }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor};
+use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::Term;
 use throng_math::pairs::{Layout, cpu, trace_term};
-use throng_math::program::{Side, Trace};
-use throng_math::samples::{self, Moments};
+use throng_math::program::{Op, Side, Trace};
+use throng_math::samples::{self, Integrand, Moments, trace_integrand};
 
 use crate::{Error, Key, Precision, Result};
 
@@ -80,6 +81,24 @@ impl<T: Term> AnyTerm for T {
     }
 }
 
+/// Which pairs a sum visits, and for whom.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Traversal {
+    /// All pairs.
+    Direct,
+    /// All pairs, once, for both sides: the sources' sums follow the targets' in the result.
+    BothWays,
+    /// The lists of a tree or of cells, in one system.
+    Listed(Reach),
+}
+
+impl Traversal {
+    /// Whether `BothWays` can run and pays, for these numbers of systems, targets and sources.
+    pub(crate) fn suits_both_ways(path: Path, [systems, n, m]: [usize; 3]) -> bool {
+        path == Path::Simd && systems == 1 && n.min(m) >= 512
+    }
+}
+
 /// A reduction over pairs. There is at least one system, target, source and output.
 #[derive(Clone)]
 #[cfg_attr(not(all(cpu, feature = "autodiff")), allow(dead_code))]
@@ -92,9 +111,11 @@ pub struct PairJob {
     pub(crate) term: Option<Arc<dyn AnyTerm>>,
     /// For a radial sum with at most one weight, the term that its gradients follow from.
     pub(crate) pullback: Option<Arc<dyn AnyTerm>>,
+    /// The formula's own, then the sides of any box and their reciprocals, then any squared cutoff.
     pub(crate) parameters: Vec<f64>,
     pub(crate) precision: Precision,
     pub(crate) skip_self: bool,
+    pub(crate) traversal: Traversal,
     pub(crate) generic: bool,
 }
 
@@ -141,6 +162,21 @@ pub struct SampleJob<'a> {
 }
 
 impl SampleJob<'_> {
+    /// The job of `integrand`, without compiled loops.
+    pub(crate) fn new<I: Integrand>(integrand: &I, key: Key, precision: Precision) -> Result<Self> {
+        let name = std::any::type_name::<I>();
+        let trace = trace_integrand(integrand, precision == Precision::F64)
+            .map_err(|reason| formula_error(name, &reason))?;
+        let job = Self { name, key, trace, compiled: None, precision };
+        match (job.outputs(), job.trace.count(|op| matches!(op, Op::Draw(_)).into())) {
+            (0, _) => Err(formula_error(name, "it has no output")),
+            (_, draws) if draws > u32::MAX.into() => {
+                Err(formula_error(name, "one sample can make 2^32 - 1 draws at most"))
+            }
+            _ => Ok(job),
+        }
+    }
+
     pub(crate) fn outputs(&self) -> usize {
         self.trace.program.outputs(Side::Target)
     }

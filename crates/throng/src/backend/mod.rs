@@ -8,6 +8,7 @@ mod cpu;
 #[cfg(gpu)]
 mod gpu;
 mod job;
+mod listed;
 mod pace;
 pub(crate) mod tensors;
 #[cfg(test)]
@@ -22,7 +23,7 @@ use burn::tensor::{Int, Shape, Tensor};
 
 pub use job::Path;
 pub(crate) use job::{
-    AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, formula_error,
+    AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, Traversal, formula_error,
 };
 pub(crate) use pace::Pace;
 pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};

@@ -91,6 +91,7 @@ pub trait Task {
 pub struct Choice {
     kind: BackendKind,
     found: probe::Found,
+    device: usize,
     reason: String,
 }
 
@@ -129,7 +130,7 @@ impl Choice {
     pub fn of(kind: BackendKind) -> Result<Self> {
         let found =
             probe::find(kind).map_err(|reason| Error::Unavailable { backend: kind, reason })?;
-        Ok(Self { kind, found, reason: "asked for by name".into() })
+        Ok(Self { kind, found, device: 0, reason: "asked for by name".into() })
     }
 
     /// The backend.
@@ -137,9 +138,23 @@ impl Choice {
         self.kind
     }
 
+    /// How many devices the backend has here. With wgpu, more than one means discrete GPUs.
+    pub fn devices(&self) -> usize {
+        self.found.names.len()
+    }
+
+    /// The same backend on another of its [`devices`](Self::devices), counted from 0.
+    pub fn with_device(&self, device: usize) -> Result<Self> {
+        if device >= self.devices() {
+            let reason = format!("device {device} was asked for, but there are {}", self.devices());
+            return Err(Error::Unavailable { backend: self.kind, reason });
+        }
+        Ok(Self { device, ..self.clone() })
+    }
+
     /// The device, in words.
     pub fn device_name(&self) -> &str {
-        &self.found.name
+        &self.found.names[self.device]
     }
 
     /// Whether the device is a GPU imitated on the CPU, whose timings say nothing about a real one.
@@ -152,7 +167,13 @@ impl Choice {
     pub fn run<T: Task>(&self, task: T) -> T::Output {
         match self.kind {
             #[cfg(feature = "cuda")]
-            BackendKind::Cuda => task.run::<crate::Cuda>(Default::default()),
+            BackendKind::Cuda => {
+                task.run::<crate::Cuda>(cubecl::cuda::CudaDevice::new(self.device))
+            }
+            #[cfg(feature = "wgpu")]
+            BackendKind::Wgpu if self.devices() > 1 => {
+                task.run::<crate::Wgpu>(cubecl::wgpu::WgpuDevice::DiscreteGpu(self.device))
+            }
             #[cfg(feature = "wgpu")]
             BackendKind::Wgpu => task.run::<crate::Wgpu>(Default::default()),
             #[cfg(feature = "ndarray")]
@@ -167,6 +188,6 @@ impl Choice {
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on {} ({})", self.kind, self.found.name, self.reason)
+        write!(f, "{} on {} ({})", self.kind, self.device_name(), self.reason)
     }
 }

@@ -5,7 +5,8 @@ use super::BackendKind;
 /// A device that is present.
 #[derive(Clone, Debug)]
 pub(crate) struct Found {
-    pub name: String,
+    /// Those of all devices of its kind. There is at least one.
+    pub names: Vec<String>,
     pub software: bool,
 }
 
@@ -31,7 +32,7 @@ pub(super) fn find(kind: BackendKind) -> Result<Found, String> {
         _ => {
             let isa = throng_math::lanes::Isa::chosen()?.name();
             let name = format!("the CPU, {isa}, {} threads", rayon::current_num_threads());
-            Ok(Found { name, software: false })
+            Ok(Found { names: vec![name], software: false })
         }
     }
 }
@@ -53,13 +54,16 @@ pub(crate) fn wgpu() -> Result<Found, String> {
         };
         let info = cubecl::future::block_on(instance.request_adapter(&options)).ok()?.get_info();
         let software = info.device_type == wgpu::DeviceType::Cpu;
+        let cards = cubecl::future::block_on(instance.enumerate_adapters(backends))
+            .into_iter()
+            .map(|adapter| adapter.get_info());
+        let cards: Vec<_> =
+            cards.filter(|info| info.device_type == wgpu::DeviceType::DiscreteGpu).collect();
+        let name = |info: wgpu::AdapterInfo| {
+            format!("{}, {:?}{}", info.name, info.backend, if software { ", software" } else { "" })
+        };
         Some(Found {
-            name: format!(
-                "{}, {:?}{}",
-                info.name,
-                info.backend,
-                if software { ", software" } else { "" }
-            ),
+            names: if cards.len() > 1 { cards } else { vec![info] }.into_iter().map(name).collect(),
             software,
         })
     });
@@ -92,7 +96,11 @@ fn cuda() -> Result<Found, String> {
         return Err("the CUDA headers were not found; set CUDA_PATH to the toolkit's folder".into());
     }
     use cudarc::driver::result::{device, init};
-    let name = init().and_then(|()| device::get(0)).and_then(device::get_name);
-    name.map(|name| Found { name, software: false })
+    let name = |index| device::get(index).and_then(device::get_name);
+    let names = init()
+        .and_then(|()| device::get_count())
+        .and_then(|count| (0..count.max(1)).map(name).collect());
+    names
+        .map(|names| Found { names, software: false })
         .map_err(|error| format!("the driver has no usable GPU ({error}); check `nvidia-smi`"))
 }

@@ -16,6 +16,19 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// The estimate that these `samples` of `key` gave elsewhere, such as in another process, so that
+    /// it can be merged. The standard deviation of a single sample is not looked at.
+    pub fn new(key: Key, samples: Range<u64>, mean: f64, standard_deviation: f64) -> Result<Self> {
+        let count = samples.end.saturating_sub(samples.start);
+        let squares = if count > 1 { standard_deviation.powi(2) * (count - 1) as f64 } else { 0.0 };
+        if count == 0 || !mean.is_finite() || !squares.is_finite() {
+            return Err(Error::Invalid(format!(
+                "an estimate needs at least one sample and finite numbers, not {samples:?}, {mean} and {standard_deviation}"
+            )));
+        }
+        Ok(Self { moments: Moments { count, mean, squares }, taken: vec![(key, samples)] })
+    }
+
     /// The mean of the samples.
     pub fn mean(&self) -> f64 {
         self.moments.mean

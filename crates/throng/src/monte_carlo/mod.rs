@@ -20,7 +20,6 @@
 //! ```
 
 mod estimate;
-pub mod random;
 mod run;
 
 pub use estimate::Estimate;

@@ -5,9 +5,8 @@ use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
 use burn::tensor::backend::Backend;
-use throng_math::program::Op;
 use throng_math::samples::cpu::chunks;
-use throng_math::samples::{Function, InBox, Integrand, Moments, trace_integrand};
+use throng_math::samples::{Function, InBox, Integrand, Moments};
 
 use super::Estimate;
 use crate::backend::{Pace, SampleJob, Sampler, formula_error, tensors};
@@ -252,24 +251,5 @@ fn inspect(sampler: &dyn Sampler, chunk: &Range<u64>, outputs: usize) -> Result<
 }
 
 fn job<I: Integrand>(integrand: &I, key: Key, precision: Precision) -> Result<SampleJob<'_>> {
-    Ok(SampleJob { compiled: Some(integrand), ..traced(integrand, key, precision)? })
-}
-
-/// The job of `integrand`, without compiled loops.
-pub(super) fn traced<I: Integrand>(
-    integrand: &I,
-    key: Key,
-    precision: Precision,
-) -> Result<SampleJob<'static>> {
-    let name = std::any::type_name::<I>();
-    let trace = trace_integrand(integrand, precision == Precision::F64)
-        .map_err(|reason| formula_error(name, &reason))?;
-    let job = SampleJob { name, key, trace, compiled: None, precision };
-    match (job.outputs(), job.trace.count(|op| matches!(op, Op::Draw(_)).into())) {
-        (0, _) => Err(formula_error(name, "it has no output")),
-        (_, draws) if draws > u32::MAX.into() => {
-            Err(formula_error(name, "one sample can make 2^32 - 1 draws at most"))
-        }
-        _ => Ok(job),
-    }
+    Ok(SampleJob { compiled: Some(integrand), ..SampleJob::new(integrand, key, precision)? })
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
-use throng_math::pairs::terms::{Along, Plain, Traceable, Weighted};
-use throng_math::pairs::{Declared, Formula, Layout};
+use throng_math::pairs::lists::Reach;
+use throng_math::pairs::terms::{Along, Plain, Weighted};
+use throng_math::pairs::{Cutoff, Declared, Formula, Interpreted, Layout};
 
 use super::Pairs;
 use super::parameters::Given;
 use super::rescale::Scales;
 use crate::backend::{
-    AnyTerm, PairJob, Table, formula_error, read, refit, reshaped, tensors, zeros,
+    AnyTerm, PairJob, Table, Traversal, formula_error, read, refit, reshaped, tensors, zeros,
 };
 use crate::{Error, Path, Result};
 
@@ -35,6 +36,7 @@ pub(super) struct Bound<B: Backend, const D: usize> {
     pub pairs: Pairs<B, D>,
     name: &'static str,
     parameters: Given<B>,
+    pub cutoff: Option<f64>,
 }
 
 /// What to reduce.
@@ -46,6 +48,7 @@ pub(super) struct Request<B: Backend> {
     /// Whether the term gives reactions, for which a target needs the extras it has as a source.
     pub mutual: bool,
     pub pullback: Option<Arc<dyn AnyTerm>>,
+    pub traversal: Traversal,
 }
 
 impl<B: Backend> Request<B> {
@@ -54,7 +57,14 @@ impl<B: Backend> Request<B> {
         term: impl AnyTerm + 'static,
         extras: [Option<Tensor<B, 3>>; 2],
     ) -> Self {
-        Self { name, term: Arc::new(term), extras, mutual: false, pullback: None }
+        Self {
+            name,
+            term: Arc::new(term),
+            extras,
+            mutual: false,
+            pullback: None,
+            traversal: Traversal::Direct,
+        }
     }
 }
 
@@ -73,7 +83,21 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         formula: Result<F, String>,
         parameters: Given<B>,
     ) -> Self {
-        Self { bound: Bound { pairs, name, parameters }, formula }
+        Self { bound: Bound { pairs, name, parameters, cutoff: None }, formula }
+    }
+
+    /// Makes the formula 0 for pairs at `cutoff` or farther apart, which allows
+    /// [`Method::Cells`](super::Method::Cells). In a periodic box it is at most half of each side.
+    pub fn with_cutoff(self, cutoff: f64) -> Mapped<B, Cutoff<F>, D> {
+        Mapped {
+            bound: Bound { cutoff: Some(cutoff), ..self.bound },
+            formula: self.formula.map(Cutoff),
+        }
+    }
+
+    /// The same without compiled loops, for a rare sum that would not repay building them.
+    pub(crate) fn interpreted(self) -> Mapped<B, Interpreted<F>, D> {
+        Mapped { bound: self.bound, formula: self.formula.map(Interpreted) }
     }
 
     /// The path that reductions take.
@@ -105,9 +129,10 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     /// The whole matrix `[n, m]`, with 0 for dropped pairs. It is for looking at a small problem:
     /// it takes up to 2²⁴ pairs, and has no gradient.
     pub fn dense(&self) -> Result<Tensor<B, D>> {
+        self.bound.check_direct("dense")?;
         let plan = self.bound.plan(Request::new(
             "dense",
-            Traceable(self.single("dense")?),
+            Plain(Interpreted(self.single("dense")?)),
             [None, None],
         ))?;
         let (pairs, [systems, n, m]) = (&self.bound.pairs, self.bound.pairs.sizes());
@@ -176,6 +201,34 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         )
     }
 
+    /// The displacement sums of the targets and of the sources, given the `weights` of each, from one
+    /// visit to each pair. `None` where that is not possible, or no faster than two sums.
+    pub(crate) fn displacement_sums_times(
+        &self,
+        weights: [Tensor<B, D>; 2],
+        factor: f64,
+    ) -> Result<Option<[Tensor<B, D>; 2]>> {
+        let (pairs, formula, [own, other]) = (&self.bound.pairs, self.formula()?, weights);
+        let (sizes @ [_, n, m], device) = (pairs.sizes(), own.device());
+        if !(F::RADIAL
+            && pairs.method == super::Method::Direct
+            && Traversal::suits_both_ways(pairs.path(), sizes))
+            || B::ad_enabled(&device)
+        {
+            return Ok(None);
+        }
+        let extras = [
+            Some(pairs.columns(0, "the tensor of weights", own)?),
+            Some(pairs.columns(1, "the tensor of weights", other)?),
+        ];
+        let request = Request {
+            traversal: Traversal::BothWays,
+            ..Request::new("displacement sums", Along(formula.clone()), extras)
+        };
+        let sums = self.bound.scaled_sum(request, formula.declared(), 1, factor)?;
+        Ok(Some([sums.clone().narrow(D - 2, 0, n), sums.narrow(D - 2, n, m)]))
+    }
+
     fn formula(&self) -> Result<F> {
         self.formula.clone().map_err(|reason| formula_error(self.bound.name, &reason))
     }
@@ -186,7 +239,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         if !F::RADIAL {
             let outputs = self
                 .bound
-                .plan(Request::new("check", Traceable(formula.clone()), [None, None]))?
+                .plan(Request::new("check", Plain(Interpreted(formula.clone())), [None, None]))?
                 .job
                 .outputs();
             if outputs != 1 {
@@ -211,10 +264,11 @@ fn pullback<F: Formula>(formula: &F) -> Option<Arc<dyn AnyTerm>> {
 impl<B: Backend, const D: usize> Bound<B, D> {
     pub(super) fn plan(
         &self,
-        Request { name, term, mut extras, mutual, pullback }: Request<B>,
+        Request { name, term, mut extras, mutual, pullback, traversal }: Request<B>,
     ) -> Result<Plan<B>> {
         let pairs = &self.pairs;
-        let (numbers, parameters) = match &self.parameters {
+        self.check_cutoff()?;
+        let (mut numbers, parameters) = match &self.parameters {
             Given::Numbers(numbers) => (numbers.clone(), None),
             Given::Tensor(tensor, count) if tensor.dims() == [*count] => {
                 pairs.check("the tensor of parameters", tensor)?;
@@ -230,7 +284,8 @@ impl<B: Backend, const D: usize> Bound<B, D> {
                 )));
             }
         };
-        let mutual = mutual && pairs.within && pairs.path() == Path::Simd;
+        let mutual =
+            mutual && pairs.within && pairs.path() == Path::Simd && traversal == Traversal::Direct;
         if mutual {
             extras[0] = extras[1].clone();
         }
@@ -242,9 +297,11 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             values: pairs.tables.each_ref().map(|table| width(&table.values)),
             extras: extras.each_ref().map(width),
             parameters: numbers.len(),
-            periodic: false,
-            mutual,
+            periodic: pairs.sides.is_some(),
+            mutual: mutual || traversal == Traversal::BothWays,
         };
+        numbers.extend(pairs.sides.iter().flatten().flat_map(|&side| [side, side.recip()]));
+        numbers.extend(self.cutoff.map(|cutoff| cutoff * cutoff));
         let job = PairJob {
             name: [name, self.name],
             layout,
@@ -254,6 +311,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             parameters: numbers,
             precision: pairs.precision,
             skip_self: pairs.within,
+            traversal,
             generic: pairs.path() == Path::Generic,
         };
         if job.outputs() == 0 {
@@ -308,29 +366,38 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         lengths: i32,
         factor: f64,
     ) -> Result<Tensor<B, D>> {
+        self.check_cutoff()?;
         let mut scales = Scales::default();
         let mut bound = std::borrow::Cow::Borrowed(self);
         if let Some(declared) = declared.filter(|_| !self.pairs.sizes().contains(&0)) {
-            let numbers = match &self.parameters {
-                Given::Numbers(numbers) => numbers.clone(),
-                Given::Tensor(tensor, _) => read(tensor.clone())?,
-            };
-            scales = Scales::choose(
-                &self.pairs,
-                &declared,
-                &numbers,
-                request.extras[1].as_ref(),
-                lengths,
-            )?;
+            let numbers = self.parameters.numbers()?;
+            scales = Scales::choose(&self.pairs, &declared, &numbers, &request.extras, lengths)?;
             if !scales.is_identity() {
-                let Self { pairs, parameters, .. } = bound.to_mut();
-                scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras[1]);
+                let Self { pairs, parameters, cutoff, .. } = bound.to_mut();
+                scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras);
+                for length in pairs.sides.iter_mut().flatten().chain(cutoff) {
+                    *length = scales.length(*length);
+                }
             }
         }
-        let sums = bound.sum(bound.plan(request)?)?;
+        let both_ways = request.traversal == Traversal::BothWays;
+        if !both_ways {
+            request.traversal = bound
+                .traversal(request.extras[1].as_ref().map_or(0, |weights| weights.dims()[2]))?;
+        }
+        let plan = bound.plan(request)?;
+        if matches!(plan.job.traversal, Traversal::Listed(Reach::Angle(_)))
+            && bound.is_tracked(&plan)
+        {
+            return Err(Error::Unsupported(
+                "a tree has no gradient; use the direct method, or `detach` its inputs".into(),
+            ));
+        }
+        let sums = bound.sum(plan)?;
         let sums =
             if self.pairs.sizes().contains(&0) { sums } else { scales.restore(sums, factor) };
-        let columns = sums.dims()[2];
-        Ok(reshaped(self.pairs.engine.reshape, sums, self.pairs.result_shape(columns)))
+        let mut shape = self.pairs.result_shape(sums.dims()[2]);
+        shape[D - 2] += if both_ways { self.pairs.sizes()[2] } else { 0 };
+        Ok(reshaped(self.pairs.engine.reshape, sums, shape))
     }
 }

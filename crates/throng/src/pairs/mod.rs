@@ -19,6 +19,7 @@
 
 mod engine;
 mod mapped;
+mod method;
 mod parameters;
 mod ranks;
 mod rescale;
@@ -26,6 +27,8 @@ mod set;
 mod softmax;
 
 pub use mapped::Mapped;
+pub use method::Method;
 pub use parameters::Parameters;
 pub use set::Pairs;
+pub(crate) use set::check_sides;
 pub(crate) use softmax::reciprocal;

@@ -16,6 +16,21 @@ pub(super) enum Given<B: Backend> {
     Tensor(Tensor<B, 1>, usize),
 }
 
+impl<B: Backend> Given<B> {
+    pub(super) fn numbers(&self) -> crate::Result<Vec<f64>> {
+        match self {
+            Self::Numbers(numbers) => Ok(numbers.clone()),
+            Self::Tensor(tensor, _) => crate::backend::read(tensor.clone()),
+        }
+    }
+}
+
+impl<B: Backend, const P: usize> Parameters<B, P> {
+    pub(crate) fn numbers(&self) -> crate::Result<Vec<f64>> {
+        self.0.numbers()
+    }
+}
+
 impl<B: Backend, const P: usize> From<[f64; P]> for Parameters<B, P> {
     fn from(numbers: [f64; P]) -> Self {
         Self(Given::Numbers(numbers.to_vec()))

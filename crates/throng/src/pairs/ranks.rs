@@ -57,6 +57,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     }
 
     pub(super) fn signed(&self, name: &'static str, sign: f64) -> Result<Plan<B>> {
+        self.bound.check_direct(name)?;
         self.bound.plan(Request::new(name, Signed(self.single(name)?, sign), [None, None]))
     }
 }

@@ -41,7 +41,7 @@ impl Scales {
         pairs: &Pairs<B, D>,
         declared: &Declared,
         parameters: &[f64],
-        weights: Option<&Tensor<B, 3>>,
+        weights: &[Option<Tensor<B, 3>>; 2],
         lengths: i32,
     ) -> Result<Self> {
         // Each tensor is tagged with what it measures: length, mass or weight.
@@ -57,7 +57,7 @@ impl Scales {
                 .filter(|(_, units)| **units == Units::MASS);
             measured.extend(masses.map(|(column, _)| (1, values.clone().narrow(2, column, 1))));
         }
-        measured.extend(weights.map(|weights| (2, weights.clone())));
+        measured.extend(weights.iter().flatten().map(|weights| (2, weights.clone())));
         let (kinds, tensors): (Vec<usize>, _) = measured.into_iter().unzip();
         let mut sizes = [0.0_f64; 3];
         for (kind, size) in kinds.into_iter().zip((pairs.engine.magnitudes)(tensors)?) {
@@ -92,6 +92,12 @@ impl Scales {
         length * self.length + mass * self.mass
     }
 
+    /// A length of the original inputs, for the scaled ones.
+    pub(super) fn length(self, length: f64) -> f64 {
+        let half = 2f64.powi(-self.length / 2);
+        length * half * half
+    }
+
     pub(super) fn is_identity(self) -> bool {
         self == Self::default()
     }
@@ -101,7 +107,7 @@ impl Scales {
         declared: &Declared,
         tables: &mut [Table<B>; 2],
         parameters: &mut Given<B>,
-        weights: &mut Option<Tensor<B, 3>>,
+        weights: &mut [Option<Tensor<B, 3>>; 2],
     ) {
         let exponent =
             |units: &[Units], index: usize| units.get(index).map_or(0, |&units| -self.of(units));
@@ -114,7 +120,9 @@ impl Scales {
                 Tensor::cat(columns.collect(), 2)
             });
         }
-        *weights = weights.take().map(|weights| times(weights, 1.0, -self.weight));
+        for weights in weights.iter_mut().flatten() {
+            weights.inplace(|weights| times(weights, 1.0, -self.weight));
+        }
         let half = |index, first: bool| {
             let whole = exponent(&declared.parameters, index);
             2f64.powi(if first { whole / 2 } else { whole - whole / 2 })

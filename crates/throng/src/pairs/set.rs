@@ -9,7 +9,7 @@ use throng_math::program::Traced;
 
 use super::engine::Engine;
 use super::parameters::Given;
-use super::{Mapped, Parameters};
+use super::{Mapped, Method, Parameters};
 use crate::backend::{Table, reshaped};
 use crate::{Error, Path, Precision, Result, ThrongBackend};
 
@@ -26,6 +26,19 @@ pub struct Pairs<B: Backend, const D: usize = 2> {
     shapes: [[usize; D]; 2],
     pub(super) precision: Precision,
     pub(super) within: bool,
+    /// The sides of a periodic box.
+    pub(super) sides: Option<Vec<f64>>,
+    pub(super) method: Method,
+}
+
+/// Fails unless `sides` describe a box in this dimension.
+pub(crate) fn check_sides(sides: &[f64], dimension: usize) -> Result<()> {
+    if sides.len() != dimension || !sides.iter().all(|side| side.is_normal() && *side > 0.0) {
+        return Err(Error::Invalid(format!(
+            "the box is {sides:?}, but needs a finite side above 0 for each of {dimension} axes"
+        )));
+    }
+    Ok(())
 }
 
 impl<B: ThrongBackend, const D: usize> Pairs<B, D> {
@@ -98,8 +111,15 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
                 values: None,
             }
         };
-        let pairs =
-            Self { tables: [table(targets), table(sources)], engine, shapes, precision, within };
+        let pairs = Self {
+            tables: [table(targets), table(sources)],
+            engine,
+            shapes,
+            precision,
+            within,
+            sides: None,
+            method: Method::Direct,
+        };
         pairs.check("the sources' tensor", &pairs.tables[1].positions)?;
         Ok(pairs)
     }
@@ -117,6 +137,19 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     /// Gives the same values to the targets and the sources.
     pub fn with_values(self, values: Tensor<B, D>) -> Result<Self> {
         self.with_target_values(values.clone())?.with_source_values(values)
+    }
+
+    /// Puts the points in a periodic box with these `sides`, one for each axis. Each target then
+    /// sees the nearest image of each source. The points need not lie inside the box.
+    pub fn with_box(self, sides: &[f64]) -> Result<Self> {
+        check_sides(sides, self.shapes[0][D - 1])?;
+        Ok(Self { sides: Some(sides.to_vec()), ..self })
+    }
+
+    /// Sets how sums find their pairs.
+    #[must_use]
+    pub fn with_method(self, method: Method) -> Self {
+        Self { method, ..self }
     }
 
     /// Runs the reductions as tensor operations, even where the backend has a fused path.

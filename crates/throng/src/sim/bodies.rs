@@ -1,33 +1,26 @@
 //! The state of a simulation.
 
-use burn::tensor::{Int, Tensor, TensorData};
+use std::sync::Arc;
 
-use crate::backend::{read, reshaped, upload};
+use burn::tensor::Tensor;
+use throng_io::bodies::Table;
+
+use super::attributes::{Attributes, Split};
+use crate::backend::{read, reshaped};
 use crate::pairs::Pairs;
 use crate::precision::check_alike;
 use crate::{Error, Path, Placement, Precision, Result, ThrongBackend};
 
-/// Positions, velocities and masses on a device. Cloning is cheap.
+/// Positions, velocities and masses on a device, with any charges, species and box. Cloning is cheap.
 ///
 /// A body of mass 0 is a test body: it feels gravity and exerts none.
 #[derive(Clone, Debug)]
 pub struct Bodies<B: ThrongBackend> {
-    positions: Tensor<B, 2>,
-    velocities: Tensor<B, 2>,
-    masses: Tensor<B, 1>,
-    precision: Precision,
-    systems: usize,
-    generic: bool,
-    pub(super) split: Option<Split<B>>,
-}
-
-/// The bodies with and without mass, where some have none.
-#[derive(Clone, Debug)]
-pub(super) struct Split<B: ThrongBackend> {
-    pub massive: Tensor<B, 1, Int>,
-    pub massless: Tensor<B, 1, Int>,
-    /// Each body's place among the massive ones followed by the massless.
-    pub places: Tensor<B, 1, Int>,
+    /// The positions and the velocities.
+    pub(super) state: [Tensor<B, 2>; 2],
+    /// What rounding has taken from each, if sums are compensated.
+    pub(super) residuals: Option<[Tensor<B, 2>; 2]>,
+    pub(super) attributes: Arc<Attributes<B>>,
 }
 
 impl<B: ThrongBackend> Bodies<B> {
@@ -74,55 +67,21 @@ impl<B: ThrongBackend> Bodies<B> {
         masses: &[f64],
         on: impl Into<Placement<B>>,
     ) -> Result<Self> {
-        Self::from_flat(
-            D,
-            positions.as_flattened().to_vec(),
-            velocities.as_flattened().to_vec(),
-            masses.to_vec(),
+        let [positions, velocities] =
+            [positions, velocities].map(|rows| rows.as_flattened().to_vec());
+        Self::from_table(
+            Table {
+                dimension: D,
+                positions,
+                velocities,
+                masses: masses.to_vec(),
+                ..Table::default()
+            },
             &on.into(),
         )
     }
 
-    pub(super) fn from_flat(
-        dimension: usize,
-        positions: Vec<f64>,
-        velocities: Vec<f64>,
-        masses: Vec<f64>,
-        on: &Placement<B>,
-    ) -> Result<Self> {
-        B::admit(
-            &on.device,
-            on.precision,
-            positions.len().max(velocities.len()).max(masses.len()),
-        )?;
-        let columns = [
-            ("position", &positions, dimension),
-            ("velocity", &velocities, dimension),
-            ("mass", &masses, 1),
-        ];
-        for (what, values, width) in columns.into_iter().filter(|_| on.precision == Precision::F32)
-        {
-            // A tiny component beside large ones is round-off, but a column that vanishes is lost.
-            let vanishes = values.iter().all(|&value| !(value as f32).is_normal());
-            let lost = |&value: &f64| {
-                value.is_finite() && ((value as f32).is_infinite() || (vanishes && value != 0.0))
-            };
-            if let Some(at) = values.iter().position(lost) {
-                let (body, value) = (at / width, values[at]);
-                return Err(Error::Invalid(format!(
-                    "the {what} of body {body} holds {value:e}, which f32 cannot; use f64 or other units"
-                )));
-            }
-        }
-        let rows = |values: Vec<f64>| {
-            let shape = [values.len() / dimension.max(1), dimension];
-            upload(values, shape, on)
-        };
-        let count = masses.len();
-        Self::new(rows(positions), rows(velocities), upload(masses, [count], on))
-    }
-
-    fn build(
+    pub(super) fn build(
         positions: Tensor<B, 2>,
         velocities: Tensor<B, 2>,
         masses: Tensor<B, 1>,
@@ -155,84 +114,97 @@ impl<B: ThrongBackend> Bodies<B> {
         let share = |rows: Tensor<B, 2>| {
             if B::ad_enabled(&device) { rows } else { reshaped(B::reshape, rows, shape) }
         };
-        let masses =
-            if B::ad_enabled(&device) { masses } else { reshaped(B::reshape, masses, [n]) };
-        let bodies = Self {
-            positions: share(positions),
-            velocities: share(velocities),
-            masses,
+        let attributes = Attributes::new(
+            reshaped(B::reshape, masses, [n, 1]),
             precision,
             systems,
-            generic: false,
             split,
+            host.contains(&0.0),
+        );
+        let bodies = Self {
+            state: [positions, velocities].map(share),
+            residuals: None,
+            attributes: Arc::new(attributes),
         };
         bodies.check_state()?;
         Ok(bodies)
     }
 
-    /// The same bodies somewhere else: the new `positions` and `velocities` of an integrator's step.
-    pub fn moved(&self, positions: Tensor<B, 2>, velocities: Tensor<B, 2>) -> Result<Self> {
-        self.check_rows("the tensor of positions", &positions)?;
-        self.check_rows("the tensor of velocities", &velocities)?;
-        Ok(Self {
-            positions,
-            velocities,
-            masses: self.masses.clone(),
-            split: self.split.clone(),
-            ..*self
-        })
-    }
-
     /// Fails unless `tensor` is like the positions.
     pub(super) fn check_rows(&self, what: &'static str, tensor: &Tensor<B, 2>) -> Result<()> {
-        if tensor.dims() != self.positions.dims() {
+        if tensor.dims() != self.state[0].dims() {
             return Err(Error::Shape(format!(
                 "{what} is {:?}, but the bodies are {:?}",
                 tensor.dims(),
-                self.positions.dims()
+                self.state[0].dims()
             )));
         }
-        check_alike(what, tensor, self.precision, &self.positions.device())
-    }
-
-    /// Computes forces on these bodies as tensor operations, even where the backend has a fused path.
-    #[must_use]
-    pub fn force_generic(self) -> Self {
-        Self { generic: true, ..self }
+        check_alike(what, tensor, self.precision(), &self.state[0].device())
     }
 
     /// The path that forces on these bodies take.
     pub fn path(&self) -> Path {
-        if self.generic { Path::Generic } else { B::PATH }
+        if self.attributes.generic { Path::Generic } else { B::PATH }
     }
 
-    /// Each body with each other body of its system. A force law starts here.
+    /// Each body with each other body of its system, in the bodies' space. A force law starts here.
     pub fn pairs(&self) -> Result<Pairs<B>> {
-        Ok(self.on_path(Pairs::within_each(self.positions(), self.systems)?))
+        self.placed(Pairs::within_each(self.positions(), self.systems())?)
     }
 
-    pub(super) fn on_path(&self, pairs: Pairs<B>) -> Pairs<B> {
-        if self.generic { pairs.force_generic() } else { pairs }
+    /// Each body with each of `sources`, which lie in the same space.
+    pub fn pairs_with(&self, sources: &Self) -> Result<Pairs<B>> {
+        self.check_partner(sources)?;
+        self.placed(Pairs::new(self.positions(), sources.positions())?)
+    }
+
+    pub(super) fn pairs_or_with(&self, sources: Option<&Self>) -> Result<Pairs<B>> {
+        sources.map_or_else(|| self.pairs(), |sources| self.pairs_with(sources))
+    }
+
+    pub(super) fn check_partner(&self, other: &Self) -> Result<()> {
+        if self.systems().max(other.systems()) > 1
+            || self.box_sides() != other.box_sides()
+            || self.dimension() != other.dimension()
+        {
+            return Err(Error::Invalid("two sets of bodies meet only if they have the same dimension and box, and neither is an ensemble".into()));
+        }
+        check_alike(
+            "the other set of bodies",
+            &other.state[0],
+            self.precision(),
+            &self.state[0].device(),
+        )
+    }
+
+    /// `pairs` in the space and on the path of these bodies.
+    pub(super) fn placed(&self, pairs: Pairs<B>) -> Result<Pairs<B>> {
+        let pairs = if self.attributes.generic { pairs.force_generic() } else { pairs };
+        self.box_sides().into_iter().try_fold(pairs, Pairs::with_box)
+    }
+
+    pub(super) fn placement(&self) -> Placement<B> {
+        (&self.state[0].device(), self.precision()).into()
     }
 
     /// `[n, d]`.
     pub fn positions(&self) -> Tensor<B, 2> {
-        self.positions.clone()
+        self.state[0].clone()
     }
 
     /// `[n, d]`.
     pub fn velocities(&self) -> Tensor<B, 2> {
-        self.velocities.clone()
+        self.state[1].clone()
     }
 
     /// `[n]`.
     pub fn masses(&self) -> Tensor<B, 1> {
-        self.masses.clone()
+        reshaped(B::reshape, self.mass_column(), [self.len()])
     }
 
     /// The masses as `[n, 1]`, the shape of weights and per-row values.
     pub fn mass_column(&self) -> Tensor<B, 2> {
-        reshaped(B::reshape, self.masses(), [self.len(), 1])
+        self.attributes.masses.clone()
     }
 
     /// The positions, the velocities and the masses on the host, each in row-major order.
@@ -242,7 +214,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// The number of bodies, in all systems together.
     pub fn len(&self) -> usize {
-        self.positions.dims()[0]
+        self.state[0].dims()[0]
     }
 
     /// Whether there are no bodies.
@@ -252,36 +224,16 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// The number of independent systems.
     pub fn systems(&self) -> usize {
-        self.systems
+        self.attributes.systems
     }
 
     /// The length of a position.
     pub fn dimension(&self) -> usize {
-        self.positions.dims()[1]
+        self.state[0].dims()[1]
     }
 
     /// The precision of the state, and of everything computed from it on the device.
     pub fn precision(&self) -> Precision {
-        self.precision
-    }
-}
-
-impl<B: ThrongBackend> Split<B> {
-    fn new(masses: &[f64], device: &B::Device) -> Option<Self> {
-        let (massive, massless): (Vec<i64>, Vec<i64>) =
-            (0..masses.len() as i64).partition(|&body| masses[body as usize] > 0.0);
-        let mut places = vec![0; masses.len()];
-        (0..)
-            .zip(massive.iter().chain(&massless))
-            .for_each(|(place, &body)| places[body as usize] = place);
-        let tensor = |indices: Vec<i64>| {
-            let shape = [indices.len()];
-            Tensor::from_data(TensorData::new(indices, shape), device)
-        };
-        (!massless.is_empty()).then(|| Self {
-            massive: tensor(massive),
-            massless: tensor(massless),
-            places: tensor(places),
-        })
+        self.attributes.precision
     }
 }

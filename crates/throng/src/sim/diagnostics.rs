@@ -12,6 +12,12 @@ impl<B: ThrongBackend> Bodies<B> {
         Ok(self.kinetic_energies()?.iter().fold(0.0, |total, energy| total + energy))
     }
 
+    /// kT, from the kinetic energy and `n d` degrees of freedom. Where the momentum is held at 0,
+    /// `d` of those are missing, and the usual figure is higher by n / (n − 1).
+    pub fn temperature(&self) -> Result<f64> {
+        Ok(2.0 * self.kinetic_energy()? / (self.len() * self.dimension()).max(1) as f64)
+    }
+
     pub(super) fn kinetic_energies(&self) -> Result<Vec<f64>> {
         let (velocities, masses) = (read(self.velocities())?, read(self.masses())?);
         let energy = |(v, mass): (&[f64], f64)| 0.5 * mass * v.iter().map(|v| v * v).sum::<f64>();
@@ -48,7 +54,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// Fails if a position or a velocity is not finite.
     pub(super) fn check_state(&self) -> Result<()> {
-        match self.first_non_finite(&[self.positions(), self.velocities()])? {
+        match self.first_non_finite(&self.state)? {
             Some((which, body)) => {
                 let message =
                     format!("the {} of body {body} is not finite", ["position", "velocity"][which]);
@@ -87,19 +93,20 @@ impl<B: ThrongBackend> Bodies<B> {
         Err(Error::NonFiniteBody { body, step: None, message })
     }
 
+    /// The largest absolute value in each of `tensors`, which have a row for each body.
+    pub(super) fn magnitudes(&self, tensors: &[Tensor<B, 2>]) -> Result<Vec<f64>> {
+        let table = |tensor: &Tensor<B, 2>| {
+            reshaped(B::reshape, tensor.clone(), [1, self.len(), tensor.dims()[1]])
+        };
+        B::magnitudes(tensors.iter().map(table).collect())
+    }
+
     /// The first of `tensors` that is not finite, and its first such row. A healthy one is not read back.
     fn first_non_finite(&self, tensors: &[Tensor<B, 2>]) -> Result<Option<(usize, usize)>> {
         if self.is_empty() {
             return Ok(None);
         }
-        let sizes = B::magnitudes(
-            tensors
-                .iter()
-                .map(|tensor| {
-                    reshaped(B::reshape, tensor.clone(), [1, self.len(), tensor.dims()[1]])
-                })
-                .collect(),
-        )?;
+        let sizes = self.magnitudes(tensors)?;
         let Some(which) = sizes.iter().position(|size| !size.is_finite()) else { return Ok(None) };
         let at = read(tensors[which].clone())?.iter().position(|value| !value.is_finite());
         Ok(at.map(|at| (which, at / tensors[which].dims()[1])))

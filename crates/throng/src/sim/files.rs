@@ -3,15 +3,24 @@
 use std::path::Path;
 
 use throng_io::bodies::{self, Table};
-use throng_io::{AtomicFile, FileError};
+use throng_io::{AtomicFile, FileError, trajectory};
 
-use super::Bodies;
-use crate::{Error, Placement, Result, ThrongBackend};
+use super::{Bodies, Frame};
+use crate::{Placement, Result, ThrongBackend};
 
-/// The contents of a file of bodies: CSV, a whitespace table, XYZ, `.npy` or `.npz`.
+/// The contents of a file of bodies: CSV, TSV, a whitespace table, XYZ, `.npy` or `.npz`.
 ///
-/// It keeps what [`Bodies`] does not, such as names, so that they are written back.
-#[derive(Clone, Debug, Default)]
+/// ```no_run
+/// use throng::prelude::*;
+/// use throng::sim::BodiesFile;
+///
+/// let file = BodiesFile::read("planets.csv")?;
+/// file.notices().iter().for_each(|notice| eprintln!("{notice}"));
+/// let bodies: Bodies<Cpu> = file.into_bodies((&Default::default(), Precision::F64))?;
+/// bodies.write_csv("copy.csv")?;
+/// # Ok::<(), throng::Error>(())
+/// ```
+#[derive(Clone, Debug)]
 pub struct BodiesFile(Table);
 
 impl BodiesFile {
@@ -20,57 +29,65 @@ impl BodiesFile {
         Ok(Self(bodies::read(path.as_ref())?))
     }
 
-    /// What the reader had to assume, and what the file holds that no force law uses. Show them.
-    pub fn notices(&self) -> Vec<String> {
-        let Table { notices, charges, softenings, periodic_box, .. } = &self.0;
-        let unused = [
-            (charges, "the charges are"),
-            (softenings, "the softening of each body is"),
-            (periodic_box, "the periodic box is"),
-        ];
-        let unused = unused
-            .into_iter()
-            .filter(|(values, _)| values.is_some())
-            .map(|(_, what)| format!("{what} not used"));
-        notices.iter().cloned().chain(unused).collect()
+    /// What the reader had to assume or leave out. Show them.
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
     }
 
-    /// The bodies, on a device.
-    pub fn bodies<B: ThrongBackend>(&self, on: impl Into<Placement<B>>) -> Result<Bodies<B>> {
-        let Table { dimension, positions, velocities, masses, .. } = &self.0;
-        Bodies::from_flat(
-            (*dimension).max(1),
-            positions.clone(),
-            velocities.clone(),
-            masses.clone(),
-            &on.into(),
-        )
+    /// The bodies on a device, with the file's charges, softenings, species, names and box.
+    pub fn into_bodies<B: ThrongBackend>(self, on: impl Into<Placement<B>>) -> Result<Bodies<B>> {
+        Bodies::from_table(self.0, &on.into())
     }
+}
 
-    /// Takes over the state of `bodies`, which are this file's own, unless it is the empty default.
-    pub fn update<B: ThrongBackend>(&mut self, bodies: &Bodies<B>) -> Result<()> {
-        let (count, dimension) = (bodies.len(), bodies.dimension());
-        if !(2..=3).contains(&dimension) || !(self.0.is_empty() || self.0.len() == count) {
-            return Err(Error::Shape(format!(
-                "a file holds bodies in 2 or 3 dimensions, and this one has {}; these are {count} in {dimension}",
-                self.0.len()
-            )));
-        }
-        let [positions, velocities, masses] = bodies.to_vecs()?;
-        self.0 = Table { dimension, positions, velocities, masses, ..std::mem::take(&mut self.0) };
-        Ok(())
-    }
-
-    /// Replaces `path`, atomically, by a CSV file whose digits read back exactly.
+impl<B: ThrongBackend> Bodies<B> {
+    /// Replaces `path`, atomically, by a CSV file that reads back exactly. It holds 2 or 3 dimensions.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         let mut file = AtomicFile::create(&path)?;
-        bodies::write_csv(&self.0, &mut file)
+        bodies::write_csv(&self.to_table()?, &mut file)
             .map_err(|error| FileError::io(path, "write", &error))?;
         Ok(file.commit()?)
     }
+}
 
-    /// Fails now if [`write_csv`](Self::write_csv) could not write `path`, so that a long run is not wasted.
-    pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
-        Ok(AtomicFile::create(path).map(drop)?)
+/// Fails now if `path` could not be written later, so that a long run is not wasted. It changes nothing.
+pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
+    Ok(AtomicFile::create(path).map(drop)?)
+}
+
+/// A file of frames, written in constant memory. It takes its place at [`finish`](Self::finish).
+///
+/// ```no_run
+/// use throng::prelude::*;
+/// use throng::sim::Trajectory;
+///
+/// let bodies = Bodies::<Cpu>::figure_eight(&Default::default())?;
+/// let mut sim = Simulation::new(bodies, Gravity::new(), Leapfrog::new(1e-3))?;
+/// let mut file = Trajectory::create("eight.npz")?;
+/// for frame in sim.frames(10).take(600) {
+///     file.push(&frame?)?;
+/// }
+/// file.finish()?;
+/// # Ok::<(), throng::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "nothing is saved until `finish` is called"]
+pub struct Trajectory(trajectory::Writer);
+
+impl Trajectory {
+    /// Starts a file whose extension is `.xyz` or `.extxyz` (OVITO, ASE), `.npz`, `.csv` or `.pvd`
+    /// (ParaView). It fails now if the file cannot be written.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(trajectory::Writer::create(path.as_ref())?))
+    }
+
+    /// Adds a frame, which must be of the same bodies as the first.
+    pub fn push<B: ThrongBackend>(&mut self, frame: &Frame<B>) -> Result<()> {
+        Ok(self.0.push(frame.step, frame.time, &frame.bodies.to_table()?)?)
+    }
+
+    /// Completes the file and moves it into place. Dropping it instead leaves any earlier file as it was.
+    pub fn finish(self) -> Result<()> {
+        Ok(self.0.finish()?)
     }
 }

@@ -12,20 +12,29 @@
 //! # Ok::<(), throng::Error>(())
 //! ```
 
+mod attributes;
 mod bodies;
+mod checkpoint;
+mod clock;
 mod diagnostics;
 mod files;
-mod force;
-mod gravity;
-mod integrator;
-mod potential;
-mod presets;
+mod forces;
+mod host;
+mod integrators;
+mod motion;
+#[cfg(feature = "pictures")]
+mod picture;
+mod record;
 mod simulation;
+mod starts;
 
 pub use bodies::Bodies;
-pub use files::BodiesFile;
-pub use force::ForceLaw;
-pub use gravity::Gravity;
-pub use integrator::{Integrator, Leapfrog, SymplecticEuler};
-pub use potential::Potential;
+pub use checkpoint::Checkpoint;
+pub use files::{BodiesFile, Trajectory, check_writable};
+pub use forces::{Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
+pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
+#[cfg(feature = "pictures")]
+pub use picture::{Picture, plot_energy_error};
+pub use record::Record;
 pub use simulation::{Frame, Frames, Simulation};
+pub use starts::{Lattice, Orbit};

@@ -1,6 +1,7 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
-use super::{Bodies, ForceLaw, Integrator};
+use super::clock::Clock;
+use super::{Bodies, Checkpoint, ForceLaw, Integrator, forces};
 use crate::{Error, Result, ThrongBackend};
 
 /// A simulation in progress.
@@ -13,8 +14,7 @@ pub struct Simulation<B: ThrongBackend, F, I> {
     force: F,
     integrator: I,
     steps: u64,
-    /// A time, and the whole steps since. Multiplying keeps the clock from drifting.
-    clock: (f64, u64),
+    clock: Clock,
 }
 
 /// The state of a simulation at one moment.
@@ -44,14 +44,42 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
                 bodies.precision()
             )));
         }
-        Ok(Self { bodies, force, integrator, steps: 0, clock: (0.0, 0) })
+        Ok(Self { bodies, force, integrator, steps: 0, clock: Clock::default() })
+    }
+
+    /// Goes on from a checkpoint, on any backend. On the backend and machine that made it, the
+    /// run continues bit for bit. `force` and `integrator` must have the settings that were saved.
+    pub fn resume(
+        checkpoint: &Checkpoint,
+        force: F,
+        mut integrator: I,
+        device: &B::Device,
+    ) -> Result<Self> {
+        checkpoint.force.check("force law", &force.record()?)?;
+        checkpoint.integrator.check("integrator", &integrator.record()?)?;
+        let bodies = checkpoint.bodies(device)?;
+        integrator.restore(&checkpoint.integrator, &bodies)?;
+        Ok(Self {
+            steps: checkpoint.steps(),
+            clock: checkpoint.clock,
+            ..Self::new(bodies, force, integrator)?
+        })
+    }
+
+    /// Everything that is needed to go on from here, on the host.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        Checkpoint::new(
+            &self.bodies,
+            self.steps,
+            self.clock,
+            self.force.record()?,
+            self.integrator.record()?,
+        )
     }
 
     /// Takes one step.
     pub fn step(&mut self) -> Result<()> {
-        self.advance(self.integrator.dt())?;
-        self.clock.1 += 1;
-        Ok(())
+        self.advance(self.integrator.dt()).map(drop)
     }
 
     /// Takes this many steps.
@@ -62,9 +90,10 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// Takes one step towards `time`, shortened if a whole one would pass it. Gives whether it is there.
     pub fn step_towards(&mut self, time: f64) -> Result<bool> {
         let (dt, now) = (self.integrator.dt(), self.time());
-        let steps_left = (time - now) / dt;
+        let left = self.clock.until(time);
+        let steps_left = left / dt;
         // What is left after whole steps may be round-off, which deserves no step of its own.
-        let slack = 4.0 * f64::EPSILON * (time / dt).abs();
+        let slack = 4.0 * f64::EPSILON * (time.abs().max(self.clock.start.abs()) / dt).abs();
         if !(steps_left.is_finite() && steps_left >= -slack) {
             return Err(Error::Invalid(format!(
                 "steps of {dt} never lead from time {now} to {time}; use a step of the other sign, or another time"
@@ -74,9 +103,12 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
             return self.step().map(|()| false);
         }
         if steps_left > slack {
-            self.advance(if steps_left < 1.0 - slack { time - now } else { dt })?;
+            let last = if steps_left < 1.0 - slack { left } else { dt };
+            if self.advance(last)? != last {
+                return Ok(false);
+            }
         }
-        self.clock = (time, 0);
+        self.clock = Clock::at(time);
         Ok(true)
     }
 
@@ -92,13 +124,19 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         Frames { simulation: Some(self), every, started: false }
     }
 
-    fn advance(&mut self, dt: f64) -> Result<()> {
+    /// Gives the length of the step that was taken.
+    fn advance(&mut self, mut dt: f64) -> Result<f64> {
         if !self.bodies.is_empty() {
-            let next = self
-                .integrator
-                .step(&self.bodies, &self.force, dt)
-                .and_then(|next| next.check_state().map(|()| next));
-            self.bodies = next.map_err(|error| match error {
+            let next =
+                self.integrator.step(&self.bodies, &self.force, dt).and_then(|(next, taken)| {
+                    if !(taken / dt > 0.0 && taken / dt <= 1.0) {
+                        return Err(Error::Invalid(format!(
+                            "the integrator was asked for a step of {dt}, and took one of {taken}"
+                        )));
+                    }
+                    next.check_state().map(|()| (next, taken))
+                });
+            (self.bodies, dt) = next.map_err(|error| match error {
                 Error::NonFiniteBody { body, message, .. } => {
                     let (step, time) = (self.steps + 1, self.time());
                     Error::NonFiniteBody {
@@ -111,12 +149,23 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
             })?;
         }
         self.steps += 1;
-        Ok(())
+        self.clock.tick(dt);
+        Ok(dt)
     }
 
     /// The present state.
     pub fn bodies(&self) -> &Bodies<B> {
         &self.bodies
+    }
+
+    /// The present state, with its step and time.
+    pub fn frame(&self) -> Frame<B> {
+        Frame { step: self.steps, time: self.time(), bodies: self.bodies.clone() }
+    }
+
+    /// The force law.
+    pub fn force(&self) -> &F {
+        &self.force
     }
 
     /// The steps taken so far.
@@ -126,7 +175,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
 
     /// The present time.
     pub fn time(&self) -> f64 {
-        self.clock.0 + self.clock.1 as f64 * self.integrator.dt()
+        self.clock.time()
     }
 
     /// The kinetic and the potential energy together.
@@ -137,14 +186,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// The energy of each system of an ensemble.
     pub fn system_energies(&self) -> Result<Vec<f64>> {
         let (kinetic, potential) =
-            (self.bodies.kinetic_energies()?, self.force.energies(&self.bodies)?);
-        if potential.len() != kinetic.len() {
-            return Err(Error::Shape(format!(
-                "the force law gave {} energies for {} bodies",
-                potential.len(),
-                kinetic.len()
-            )));
-        }
+            (self.bodies.kinetic_energies()?, forces::energies(&self.force, &self.bodies)?);
         let each = kinetic.len() / self.bodies.systems();
         let energy = |system: usize| {
             (system * each..(system + 1) * each)
@@ -174,11 +216,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Iterator for Frames<'_,
         if let Err(error) = simulation.run(if self.started { self.every } else { 0 }) {
             return Some(Err(error));
         }
-        let frame = Frame {
-            step: simulation.steps,
-            time: simulation.time(),
-            bodies: simulation.bodies.clone(),
-        };
+        let frame = simulation.frame();
         (self.simulation, self.started) = (Some(simulation), true);
         Some(Ok(frame))
     }

@@ -32,7 +32,7 @@ impl<T: Term> Compiled for T {
     }
 
     fn covers(&self, layout: Layout, outputs: usize) -> bool {
-        T::COMPILED
+        T::Formula::COMPILES
             && matches!(layout.dimension, 2 | 3)
             && layout.values.iter().all(|&values| values <= MAX_COMPILED)
             && layout.extras[1] == T::EXTRAS
@@ -56,7 +56,7 @@ impl<T: Term, E: Element> WithRegister<E> for Run<'_, '_, T, E> {
 
     fn run<S: Register<Element = E>>(self) {
         // Conditions on constants keep the compiler from building loops that could never run.
-        if const { !T::COMPILED || S::LANES == 1 } {
+        if const { !T::Formula::COMPILES || S::LANES == 1 } {
             unreachable!("the probe chooses the interpreter where there is no compiled loop");
         } else if const { size_of::<S>() == 64 } {
             // A formula is one long chain of dependent instructions, so as many registers of targets
@@ -96,13 +96,14 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     let sides = std::array::from_fn(|axis| {
         [0, 1].map(|part| parameter(layout.parameters + 2 * axis + part))
     });
+    let cutoff2 = parameter(layout.cutoff_parameter());
     S::vectorize(
         #[inline(always)]
         || {
             let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
             let mut targets =
-                Targets { term, layout, parameters, sides, position, values, extra: zero };
+                Targets { term, layout, parameters, sides, cutoff2, position, values, extra: zero };
             if const { T::RANKED } {
                 tile::smallest(tile, &mut targets);
             } else {
@@ -124,6 +125,7 @@ struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL:
     layout: Layout,
     parameters: [S::Element; MAX_PARAMETERS],
     sides: [[S::Element; 2]; D],
+    cutoff2: S::Element,
     position: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
     values: [Lanes<S, T, U, D, MUTUAL>; MAX_COMPILED],
     extra: Lanes<S, T, U, D, MUTUAL>,
@@ -199,6 +201,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 {
     methods! {
         parameter(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.targets.parameters[index]);
+        cutoff2(&self) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.targets.cutoff2);
         target_extra(&self, _index: usize) -> Lanes<S, T, U, D, MUTUAL> = self.targets.extra;
         source_extra(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> =
             self.source_value(self.targets.layout.values[1].min(MAX_COMPILED) + index);

@@ -5,6 +5,7 @@
 mod across;
 mod compiled;
 mod interpreted;
+mod listed;
 mod packed;
 mod probe;
 mod schedule;
@@ -13,8 +14,9 @@ mod tests;
 mod tile;
 
 pub use compiled::Compiled;
+pub use listed::sum_listed;
 pub use probe::{Form, is_probed};
-pub use schedule::{smallest, sum};
+pub use schedule::{smallest, sum, sum_both_ways};
 
 use super::Layout;
 use crate::lanes::Isa;

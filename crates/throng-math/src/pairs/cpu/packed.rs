@@ -26,6 +26,13 @@ impl<'a, E: Element> Table<'a, E> {
             .filter(|part| part.2 > 0)
     }
 
+    /// One whole row of this `width`.
+    #[inline]
+    pub fn row(&self, row: usize, dimension: usize, width: usize) -> impl Iterator<Item = E> + 'a {
+        let values = &self.values[row * (width - dimension)..][..width - dimension];
+        self.positions[row * dimension..][..dimension].iter().chain(values).copied()
+    }
+
     /// Copies each number to the index that `place` gives its row and column.
     fn scatter(
         &self,

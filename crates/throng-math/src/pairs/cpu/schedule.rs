@@ -33,6 +33,20 @@ pub(super) fn for_each<T: Send>(
     }
 }
 
+/// Rows in a tile whose pairs are visited once.
+fn tile_length(rows: usize) -> usize {
+    (rows / 24).next_multiple_of(GROUP).clamp(GROUP, 1024)
+}
+
+/// Writes grouped totals as rows.
+fn ungroup<E: Form>(totals: &[f64], outputs: usize, result: &mut [E]) {
+    for (row, result) in result.chunks_exact_mut(outputs).enumerate() {
+        for (output, value) in result.iter_mut().enumerate() {
+            *value = E::narrow(totals[grouped_index(row, output, outputs)]);
+        }
+    }
+}
+
 /// One system, packed.
 struct System<'a, E> {
     problem: &'a Problem<'a>,
@@ -93,7 +107,7 @@ impl<'a, E: Form> System<'a, E> {
     /// Each pair once. The tiles meet as in a round-robin tournament, so in one round no two
     /// threads touch the same totals, and every total is added up in a fixed order.
     fn mutual(&self) -> Vec<f64> {
-        let length = (self.rows[0] / 24).next_multiple_of(GROUP).clamp(GROUP, 1024);
+        let length = tile_length(self.rows[0]);
         let tiles = self.rows[0].div_ceil(length);
         let mut totals = vec![0.0; tiles * length * self.outputs];
         let odd = tiles | 1;
@@ -135,12 +149,47 @@ pub fn sum<E: Form>(problem: &Problem<'_>, tables: [Table<'_, E>; 2]) -> Vec<E> 
             true => system.mutual(),
             false => system.ordered(),
         };
-        for (row, result) in result.chunks_exact_mut(outputs).enumerate() {
-            for (output, value) in result.iter_mut().enumerate() {
-                *value = E::narrow(totals[grouped_index(row, output, outputs)]);
-            }
+        ungroup(&totals, outputs, result);
+    });
+    result
+}
+
+/// Each target's sum and then each source's, from one visit to each pair: `[n + m, outputs]`.
+/// The term must give reactions, and there is one system, whose sides have rows of one width.
+pub fn sum_both_ways<E: Form>(
+    problem: &Problem<'_>,
+    [targets, sources]: [Table<'_, E>; 2],
+) -> Vec<E> {
+    let system = System::new(problem, [targets, sources], 0);
+    let ([n, m], outputs) = (system.rows, system.outputs);
+    let [mut own, mut other] = [n, m].map(|rows| vec![0.0; rows.next_multiple_of(GROUP) * outputs]);
+    let (whole, lengths) = (n / GROUP * GROUP, [n, m].map(tile_length));
+    let rounds = whole.div_ceil(lengths[0]).max(m.div_ceil(lengths[1]));
+    rayon::scope(|_| {
+        for round in 0..rounds {
+            let mut waiting: Vec<_> = other.chunks_mut(lengths[1] * outputs).map(Some).collect();
+            let tiles = own[..whole * outputs].chunks_mut(lengths[0] * outputs).enumerate();
+            let meetings = tiles.filter_map(|(a, first)| {
+                let b = (a + round) % rounds;
+                Some((a, b, Fold::Mutual(first, waiting.get_mut(b)?.take()?)))
+            });
+            for_each(system.parallel, meetings, |(a, b, fold)| {
+                let targets = a * lengths[0]..whole.min((a + 1) * lengths[0]);
+                system.run(targets, system.part(1, b, lengths[1]), fold)
+            });
         }
     });
+    // Empty lanes would react too, so the targets of a ragged group go one way at a time.
+    if whole < n {
+        let reversed = System::new(problem, [sources, targets], 0);
+        rayon::join(
+            || system.run(whole..n, 0..m, Fold::Sum(&mut own[whole * outputs..])),
+            || reversed.run(0..m, whole..n, Fold::Sum(&mut other)),
+        );
+    }
+    let mut result = vec![E::default(); (n + m) * outputs];
+    ungroup(&own, outputs, &mut result[..n * outputs]);
+    ungroup(&other, outputs, &mut result[n * outputs..]);
     result
 }
 

@@ -4,12 +4,15 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
-use super::{Form, Problem, Table, smallest, sum};
+use super::{Form, Problem, Table, smallest, sum, sum_both_ways, sum_listed};
 use crate::lanes::Isa;
 use crate::pairs::kernels::{Matern, SquaredDistance};
+use crate::pairs::lists::Reach;
 use crate::pairs::terms::{Along, Signed, Term};
-use crate::pairs::{Layout, OfDistance, trace_term};
+use crate::pairs::{Cutoff, Layout, OfDistance, trace_term};
 use crate::random::Key;
+
+const CUTOFF: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -32,7 +35,8 @@ fn answers<T: PartialEq + Send>(
     reduce: impl Fn(&Problem<'_>) -> T + Sync,
 ) -> Vec<T> {
     let trace = trace_term(term, layout).unwrap();
-    let parameters = [vec![0.7; layout.parameters], [2.0, 0.5].repeat(layout.dimension)].concat();
+    let sides = [2.0, 0.5].repeat(if layout.periodic { layout.dimension } else { 0 });
+    let parameters = [vec![0.7; layout.parameters], sides, vec![CUTOFF * CUTOFF]].concat();
     let answer = |isa: Isa| {
         let problem = Problem {
             isa,
@@ -106,6 +110,49 @@ proptest! {
     ) {
         check_sum::<f32>(Case { systems, rows, dimension, periodic: false }, 2e-6);
         check_sum::<f64>(Case { systems, rows, dimension, periodic }, 1e-13);
+    }
+
+    #[test]
+    fn one_visit_gives_both_sides_their_sums(n in 1..700_usize, m in 1..700_usize, dimension in 1..4_usize) {
+        let data = [(n, 1), (m, 3)].map(|(rows, seed)| (numbers::<f64>(rows * dimension, seed), numbers(rows, seed + 1), rows));
+        let [a, b] = data.each_ref().map(|(positions, values, rows)| Table { positions, values, rows: *rows });
+        let layout = Layout { dimension, extras: [1, 1], parameters: 1, mutual: true, ..Layout::default() };
+        answers(&Along(OfDistance(Matern::ThreeHalves)), layout, 1, |problem| {
+            let both = Problem { skip_self: false, ..*problem };
+            let one = Problem { layout: Layout { mutual: false, ..layout }, ..both };
+            let (got, want) = (sum_both_ways(&both, [a, b]), [sum(&one, [a, b]), sum(&one, [b, a])].concat());
+            assert!(got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-11));
+            got
+        });
+    }
+
+    #[test]
+    fn lists_drop_no_pair(
+        rows in [1..900_usize, 1..900_usize],
+        dimension in 1..5_usize,
+        periodic: bool,
+        within: bool,
+        squeeze in prop_oneof![Just(1), Just(9)],
+    ) {
+        // Points lie in and around the box, and a high power crowds them at one of its corners.
+        let data = [0, 1].map(|side| {
+            let (rows, seed) = if within { (rows[0], 1) } else { (rows[side], 1 + side as u64) };
+            let positions = numbers::<f64>(rows * dimension, seed).into_iter().map(|x| 3.0 * (x - 1.0).powi(squeeze));
+            (positions.collect::<Vec<_>>(), numbers(rows, seed + 5), rows)
+        });
+        let tables = data.each_ref().map(|(positions, values, rows)| Table { positions, values, rows: *rows });
+        let layout = Layout { dimension, extras: [1, 1], parameters: 1, periodic, ..Layout::default() };
+        let sides = [0, 1, 2].map(|axis| if periodic && axis < dimension { 2.0 } else { f64::INFINITY });
+        let mut reaches = vec![Reach::Cutoff { cutoff: CUTOFF, sides }];
+        reaches.extend((!periodic && dimension < 4).then_some(Reach::Angle(0.0)));
+        for reach in reaches {
+            answers(&Along(Cutoff(OfDistance(Matern::ThreeHalves))), layout, 1, |problem| {
+                let problem = Problem { skip_self: within, ..*problem };
+                let (got, want) = (sum_listed(&problem, tables, reach).unwrap(), sum(&problem, tables));
+                assert!(got.len() == want.len() && got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-12));
+                got
+            });
+        }
     }
 
     #[test]

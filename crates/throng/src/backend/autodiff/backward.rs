@@ -13,7 +13,7 @@ use throng_math::pairs::{Layout, Wanted};
 use throng_math::program::Side;
 
 use crate::Result;
-use crate::backend::{AnyTerm, PairJob, Table, ThrongBackend, formula_error};
+use crate::backend::{AnyTerm, PairJob, Path, Table, ThrongBackend, Traversal, formula_error};
 
 /// The inputs are the targets' positions and values, the sources' likewise, and the parameters.
 const INPUTS: usize = 5;
@@ -152,33 +152,42 @@ impl<B: ThrongBackend> Saved<B> {
             .values
             .clone()
             .unwrap_or_else(|| sources.positions.clone().narrow(2, 0, 1).ones_like());
-        let (mutual, dimension) = (job.layout.mutual, job.layout.dimension);
-        let layout = Layout { extras: [mutual.into(), 1], ..job.layout };
+        let (sizes @ [_, n, m], dimension) =
+            ([seed.dims()[0], targets.rows(), sources.rows()], job.layout.dimension);
+        let both_ways = wanted[0]
+            && (wanted[2] || wanted[3])
+            && !job.skip_self
+            && job.traversal == Traversal::Direct
+            && Traversal::suits_both_ways(if job.generic { Path::Generic } else { B::PATH }, sizes);
+        let mutual = job.layout.mutual || both_ways;
+        let layout = Layout { extras: [mutual.into(), 1], mutual, ..job.layout };
         let trace = term.trace(layout).map_err(|reason| formula_error(job.name[1], &reason))?;
         let job = PairJob {
             name: ["gradient", job.name[1]],
             layout,
             trace,
             term: Some(term.clone()),
+            traversal: if both_ways { Traversal::BothWays } else { job.traversal },
             ..job.clone()
         };
         let pull = |at: &Table<B>, from: &Table<B>, weights: &Tensor<B, 3>| {
-            let at =
-                Table { positions: at.positions.clone(), values: mutual.then(|| weights.clone()) };
+            let own = if both_ways { seed } else { weights };
+            let at = Table { positions: at.positions.clone(), values: mutual.then(|| own.clone()) };
             B::pair_sum(
                 &job,
                 [at, Table { positions: from.positions.clone(), values: Some(weights.clone()) }],
                 None,
             )
         };
+        let mut reactions = None;
         if wanted[0] {
-            slopes[0] = Some(
-                pull(targets, sources, &weights)?.narrow(2, 0, dimension)
-                    * seed.clone().mul_scalar(-2.0),
-            );
+            let sums = pull(targets, sources, &weights)?;
+            reactions = both_ways.then(|| sums.clone().narrow(1, n, m));
+            slopes[0] =
+                Some(sums.narrow(1, 0, n).narrow(2, 0, dimension) * seed.clone().mul_scalar(-2.0));
         }
         if wanted[2] || wanted[3] {
-            let sums = pull(sources, targets, seed)?;
+            let sums = reactions.map_or_else(|| pull(sources, targets, seed), Ok)?;
             slopes[2] = Some(sums.clone().narrow(2, 0, dimension) * weights.mul_scalar(-2.0));
             slopes[3] = Some(sums.narrow(2, dimension, 1));
         }

@@ -10,7 +10,10 @@ use throng_math::pairs::cpu::{self, Form, Problem};
 use throng_math::random::philox;
 use throng_math::samples::{self, Moments};
 
-use crate::backend::{IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend};
+use crate::backend::listed::list_error;
+use crate::backend::{
+    IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend, Traversal,
+};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
 
@@ -141,10 +144,10 @@ fn reduce(
         systems: sizes[0],
         skip_self: job.skip_self,
     };
-    Ok(match job.precision {
+    match job.precision {
         Precision::F32 => reduce_as::<f32>(job, problem, bytes, sizes, k),
         Precision::F64 => reduce_as::<f64>(job, problem, bytes, sizes, k),
-    })
+    }
 }
 
 fn reduce_as<E: Form + burn::tensor::Element>(
@@ -153,7 +156,7 @@ fn reduce_as<E: Form + burn::tensor::Element>(
     bytes: [[&[u8]; 2]; 2],
     sizes: [usize; 3],
     k: Option<usize>,
-) -> (TensorData, Vec<u32>) {
+) -> Result<(TensorData, Vec<u32>)> {
     let tables = [0, 1].map(|side| {
         let [positions, values] = bytes[side].map(floats);
         cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
@@ -166,11 +169,21 @@ fn reduce_as<E: Form + burn::tensor::Element>(
         choose()
     };
     let form = if problem.compiled.is_some() { problem.isa.name() } else { "interpreted" };
-    let (values, indices) = recorder.time(Activity::Kernel, job.title(form), || match k {
-        Some(k) => cpu::smallest(&problem, tables, k),
-        None => (cpu::sum(&problem, tables), Vec::new()),
-    });
-    (TensorData::new(values, [sizes[0], sizes[1], k.unwrap_or(job.outputs())]), indices)
+    let run = || {
+        Ok(match (k, job.traversal) {
+            (Some(k), _) => cpu::smallest(&problem, tables, k),
+            (_, Traversal::Direct) => (cpu::sum(&problem, tables), Vec::new()),
+            (_, Traversal::BothWays) => (cpu::sum_both_ways(&problem, tables), Vec::new()),
+            (_, Traversal::Listed(reach)) => {
+                (cpu::sum_listed(&problem, tables, reach)?, Vec::new())
+            }
+        })
+    };
+    let (values, indices) =
+        recorder.time(Activity::Kernel, job.title(form), run).map_err(list_error)?;
+    let columns = k.unwrap_or(job.outputs());
+    let shape = [sizes[0], values.len() / (sizes[0] * columns), columns];
+    Ok((TensorData::new(values, shape), indices))
 }
 
 fn sample_problem<'a>(job: &'a SampleJob<'_>) -> Result<samples::cpu::Problem<'a>> {

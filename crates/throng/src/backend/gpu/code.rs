@@ -80,8 +80,8 @@ impl Code {
         self.blocks.last_mut().unwrap_or(&mut self.builder.scope)
     }
 
-    pub(super) fn input(&mut self) -> Variable {
-        *self.builder.input_array(Type::scalar(self.float))
+    pub(super) fn input(&mut self, element: ElemType) -> Variable {
+        *self.builder.input_array(Type::scalar(element))
     }
 
     pub(super) fn output(&mut self, element: ElemType) -> Variable {

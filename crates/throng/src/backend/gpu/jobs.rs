@@ -15,10 +15,11 @@ use super::pair_kernel::PairKernel;
 use super::sample_kernel::SampleKernel;
 use crate::backend::pace::Grid;
 use crate::backend::tensors::lowered;
-use crate::backend::{IntegerJob, PairJob, SampleJob, Sampler};
+use crate::backend::{IntegerJob, PairJob, SampleJob, Sampler, Traversal, listed};
 use crate::{Error, Key, Precision, Result};
 
 const THREADS: usize = GROUP as usize;
+const _: () = assert!(THREADS == listed::TARGETS);
 /// The shared memory that every device has.
 const SHARED_BYTES: usize = 16 << 10;
 const MAX_COLUMNS: usize = 1024;
@@ -55,7 +56,9 @@ pub(super) fn pair_kernel(
         .min(SHARED_BYTES / (columns * job.precision.dtype().size()))
         .min(MAX_ROUNDS as usize / (k.unwrap_or(0) + 2));
     let across = systems > 1 && n <= 32 && m <= 1024;
+    let listed = matches!(job.traversal, Traversal::Listed(_));
     let light = !across
+        && !listed
         && k.is_none()
         && n > THREADS
         && widest + outputs <= 16
@@ -69,21 +72,24 @@ pub(super) fn pair_kernel(
         copies: if light { 2 } else { 1 },
         across,
         ranked: k.is_some(),
+        listed,
     })
 }
 
 impl<R: CubeRuntime> Gpu<R> {
     /// Sums, or with `k` the smallest values and their indices. `parts` are each side's positions
-    /// and then its values, if it has any.
+    /// and then its values, if it has any. `lists` are those of a listed job.
     pub(super) fn pairs(
         &self,
         job: &PairJob,
-        parts: Vec<CubeTensor<R>>,
+        mut parts: Vec<CubeTensor<R>>,
         sizes: [usize; 3],
         k: Option<usize>,
+        lists: &[Vec<u32>],
     ) -> Result<Vec<CubeTensor<R>>> {
         let trace = lowered(&job.trace, job.name[1], self.name(), job.precision)?;
         let (kernel, [systems, n, m]) = (pair_kernel(job, &trace, sizes, k)?, sizes);
+        let m = lists.iter().map(|list| list.len().max(1)).max().unwrap_or(m);
         let (tile, copies, width) =
             (kernel.tile as usize, kernel.copies as usize, k.unwrap_or(job.outputs()));
         let blocks = if kernel.across {
@@ -93,7 +99,7 @@ impl<R: CubeRuntime> Gpu<R> {
         };
         let groups = if kernel.across { blocks } else { blocks * systems };
         // Few targets cannot fill a GPU, so then the sources are split among groups too.
-        let segments = if kernel.across || kernel.ranked {
+        let segments = if kernel.across || kernel.ranked || kernel.listed {
             1
         } else {
             (1024 / groups).min(m / (8 * tile)).max(1)
@@ -107,6 +113,12 @@ impl<R: CubeRuntime> Gpu<R> {
             .map(|word| word as u32)
             .to_vec();
         words.extend(parts.iter().flat_map(strides));
+        if kernel.listed {
+            let mut packed = vec![lists.len() as u32 + 1];
+            lists.iter().for_each(|list| packed.push(packed[packed.len() - 1] + list.len() as u32));
+            lists.iter().for_each(|list| packed.extend(list));
+            parts.push(self.upload(&packed)?);
+        }
         let floats = [&[f64::INFINITY], &job.parameters[..], &trace.constants].concat();
         let arguments = Arguments { buffers: [parts, results.clone()].concat(), words, floats };
         let rounds = (tile * (k.unwrap_or(0) + 1) + 1) as u64;

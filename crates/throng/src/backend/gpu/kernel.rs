@@ -51,7 +51,7 @@ impl CubeKernel for Kernel {
 
 fn write_segments(code: &mut Code) {
     let ([first_group, _, _, length, segments], [group, lane]) = (code.words(), code.position());
-    let (parts, totals) = (code.input(), code.output(code.float));
+    let (parts, totals) = (code.input(code.float), code.output(code.float));
     let group = code.add(group, first_group);
     let place = code.mul_add(group, GROUP, lane);
     let real = code.lower(place, length);
@@ -71,7 +71,7 @@ fn write_magnitudes(code: &mut Code) {
         (code.words(), code.position());
     let ([rows, columns], strides) = (code.words(), code.words::<3>());
     let (values, results, infinity) =
-        (code.input(), code.output(code.float), code.scalars(code.float, 1)[0]);
+        (code.input(code.float), code.output(code.float), code.scalars(code.float, 1)[0]);
     let group = code.add(group, first_group);
     let (thread, most) = (code.mul_add(group, GROUP, lane), code.cell(code.number(0.0)));
     code.repeat(0, rounds, |code, round| {

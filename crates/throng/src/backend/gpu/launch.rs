@@ -98,6 +98,20 @@ impl<R: CubeRuntime> Gpu<R> {
         ))
     }
 
+    pub(super) fn upload(&self, words: &[u32]) -> Result<CubeTensor<R>> {
+        self.admit(DType::U32, words.len())?;
+        let handle = Recorder::current().time(Activity::Transfer, "upload", || {
+            self.client.create_from_slice(bytemuck::cast_slice(words))
+        });
+        Ok(CubeTensor::new_contiguous(
+            self.client.clone(),
+            self.device.clone(),
+            Shape::new([words.len()]),
+            handle,
+            DType::U32,
+        ))
+    }
+
     /// The elements of dense float tensors, in one transfer.
     pub(super) fn read(&self, tensors: Vec<CubeTensor<R>>) -> Result<Vec<Vec<f64>>> {
         let handles = tensors.iter().map(|tensor| tensor.handle.clone()).collect();
@@ -188,7 +202,8 @@ impl<R: CubeRuntime> Gpu<R> {
         let groups = CubeCount::Static((launch.groups.end - launch.groups.start) as u32, 1, 1);
         #[allow(unsafe_code)]
         // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
-        // are those of the buffers; no index comes from a tensor's contents; and every loop is counted.
+        // are those of the buffers; the only indices in a buffer are lists, which `Lists` made for
+        // the very rows passed with them; and every loop is counted.
         unsafe {
             launcher.launch_unchecked(groups, kernel.clone(), &self.client);
         }

@@ -20,7 +20,8 @@ use jobs::GpuSampler;
 use launch::Gpu;
 
 use super::{
-    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, Traversal,
+    listed, tensors,
 };
 use crate::{Precision, Result};
 
@@ -29,12 +30,13 @@ fn pairs<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>
     job: &PairJob,
     tables: [Table<B>; 2],
     k: Option<usize>,
+    lists: &[Vec<u32>],
 ) -> Result<Vec<CubeTensor<R>>> {
     let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
     let parts =
         tables.into_iter().flat_map(|table| [Some(table.positions), table.values]).flatten();
     let parts: Vec<_> = parts.map(|part| part.into_primitive().tensor()).collect();
-    Gpu::new(&parts[0].device).pairs(job, parts, sizes, k)
+    Gpu::new(&parts[0].device).pairs(job, parts, sizes, k, lists)
 }
 
 impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBackend
@@ -61,14 +63,24 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         if job.generic {
             return tensors::pair_sum(job, tables, false);
         }
-        Ok(Tensor::from_primitive(TensorPrimitive::Float(pairs(job, tables, None)?.remove(0))))
+        let sum = |tables, lists: &[_]| {
+            Ok(Tensor::from_primitive(TensorPrimitive::Float(
+                pairs::<R, Self>(job, tables, None, lists)?.remove(0),
+            )))
+        };
+        match job.traversal {
+            Traversal::Listed(reach) => {
+                listed::pair_sum(job, tables, reach, &|batch| sum(batch.tables, &batch.lists))
+            }
+            _ => sum(tables, &[]),
+        }
     }
 
     fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
         if job.generic {
             return tensors::pair_smallest(job, tables, k);
         }
-        let mut results = pairs(job, tables, Some(k))?;
+        let mut results = pairs(job, tables, Some(k), &[])?;
         let indices = Tensor::<Self, 3, Int>::from_primitive(results.remove(1))
             .cast(IntDType::from(I::dtype()));
         Ok((Tensor::from_primitive(TensorPrimitive::Float(results.remove(0))), indices))

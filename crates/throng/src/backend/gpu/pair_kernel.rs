@@ -28,6 +28,8 @@ pub(super) struct PairKernel {
     pub across: bool,
     /// Whether to keep the smallest, and not sum.
     pub ranked: bool,
+    /// Whether each group has its own list of sources.
+    pub listed: bool,
 }
 
 /// The positions and the values of one side, each with its strides by system, row and column.
@@ -46,6 +48,8 @@ struct Thread<'a> {
     /// The columns in use of the sources, in the order that a tile holds them.
     columns: Vec<usize>,
     shared: Option<Variable>,
+    /// The buffer of lists, and where this group's starts.
+    list: Option<[Variable; 2]>,
 }
 
 impl PairKernel {
@@ -61,14 +65,16 @@ impl PairKernel {
         read.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
-    /// The buffers are each side's positions and values, the results, and the indices if ranked.
+    /// The buffers are each side's positions and values, the lists if listed, the results, and the
+    /// indices if ranked. The lists start with where each begins, and where the last ends.
     pub(super) fn write(&self, code: &mut Code) {
         let [first_group, first_step, last_step] = code.words();
-        let [systems, n, m, groups, steps, skip_self, k] = code.words();
+        let [systems, n, mut m, groups, steps, skip_self, k] = code.words();
         let rows = [0, 1].map(|side| {
             let parts = 1 + usize::from(self.layout.widths()[side] > self.layout.dimension);
-            (0..parts).map(|_| (code.input(), code.words())).collect()
+            (0..parts).map(|_| (code.input(code.float), code.words())).collect()
         });
+        let lists = self.listed.then(|| code.input(WORD));
         let results = code.output(code.float);
         let indices = self.ranked.then(|| code.output(WORD));
         let (infinity, parameters) =
@@ -93,6 +99,13 @@ impl PairKernel {
             (system, own[0]) = (code.div(own[0], n), code.rem(own[0], n));
         }
 
+        let list = lists.map(|lists| {
+            let next = code.add(block, 1);
+            let [start, end] = [block, next].map(|at| code.load(lists, at));
+            m = code.sub(end, start);
+            [lists, start]
+        });
+
         let columns = Self::columns(&self.program, self.layout.dimension, Side::Source);
         let shared = (!self.across).then(|| code.shared(self.tile * columns.len().max(1) as u32));
         let mut thread = Thread {
@@ -105,6 +118,7 @@ impl PairKernel {
             targets: Vec::new(),
             columns,
             shared,
+            list,
         };
         let used = Self::columns(&self.program, self.layout.dimension, Side::Target);
         thread.targets = own
@@ -114,6 +128,8 @@ impl PairKernel {
             })
             .collect();
         let skip_self = code.equal(skip_self, 1);
+        // A list starts with the group's own targets.
+        let own = if self.listed { vec![lane] } else { own };
         let dropped: Vec<_> =
             own.iter().map(|&target| code.select(skip_self, target, EMPTY)).collect();
         let (fresh, first_tile) = (code.equal(first_step, 0), code.mul(segment, steps));
@@ -206,7 +222,11 @@ impl Thread<'_> {
                 let loads = code.lower(lane, count);
                 code.barrier();
                 code.when(loads, |code| {
-                    let row = code.add(first, lane);
+                    let mut row = code.add(first, lane);
+                    if let Some([lists, start]) = self.list {
+                        let entry = code.add(start, row);
+                        row = code.load(lists, entry);
+                    }
                     for (place, &column) in self.columns.iter().enumerate() {
                         let (value, index) = (
                             self.fetch(code, 1, row, column),

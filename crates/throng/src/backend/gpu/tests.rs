@@ -3,6 +3,7 @@
 use cubecl::cuda::{CudaCompiler, install};
 use cubecl::prelude::{CubeKernel, KernelMetadata};
 use cubecl::{Compiler, ExecutionMode};
+use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Signed};
 use throng_math::pairs::{Layout, OfDistance, Wanted};
 use throng_math::program::{Missing, Side, Trace};
@@ -12,6 +13,7 @@ use super::jobs::pair_kernel;
 use super::kernel::{Kernel, Kind};
 use super::sample_kernel::SampleKernel;
 use crate::Precision;
+use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
 use crate::formula::{Draws, Integrand, Output, Radial, Real};
 
@@ -39,7 +41,7 @@ impl Integrand for EveryOperation {
 }
 
 fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
-    let pairs = |trace: Trace, layout, sizes, k| {
+    let pairs = |trace: Trace, layout, sizes, k, traversal| {
         let trace = trace.lowered(Missing::Nothing).unwrap();
         let (name, parameters) = (["", ""], vec![0.0]);
         let job = PairJob {
@@ -51,6 +53,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             parameters,
             precision,
             skip_self: true,
+            traversal,
             generic: false,
         };
         Kind::Pairs(pair_kernel(&job, &job.trace, sizes, k).unwrap())
@@ -76,10 +79,14 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         })
     };
     vec![
-        ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None)),
-        ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None)),
-        ("ensemble", pairs(force, layout, [1000, 3, 3], None)),
-        ("gradient", pairs(gradient, Layout { extras: [3, 1], ..layout }, [1, 4096, 4096], None)),
+        ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None, Direct)),
+        ("tree", pairs(force.clone(), layout, [1, 4096, 4096], None, Listed(Reach::Angle(0.5)))),
+        ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None, Direct)),
+        ("ensemble", pairs(force, layout, [1000, 3, 3], None, Direct)),
+        (
+            "gradient",
+            pairs(gradient, Layout { extras: [3, 1], ..layout }, [1, 4096, 4096], None, Direct),
+        ),
         (
             "smallest",
             pairs(
@@ -87,6 +94,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
                 wide,
                 [1, 4096, 4096],
                 Some(10),
+                Direct,
             ),
         ),
         ("sample-sums", samples(true)),

@@ -9,7 +9,7 @@ use throng_math::program::{Input, Op};
 
 use super::evaluate::{Evaluator, Value};
 use super::{lowered, tile_elements};
-use crate::backend::{PairJob, Ranking, Table};
+use crate::backend::{PairJob, Ranking, Table, Traversal, listed};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Result};
 
@@ -174,6 +174,9 @@ pub(crate) fn pair_sum<B: Backend>(
     tables: [Table<B>; 2],
     threads: bool,
 ) -> Result<Tensor<B, 3>> {
+    if let Traversal::Listed(reach) = job.traversal {
+        return listed::pair_sum(job, tables, reach, &|batch| listed::generic(job, batch));
+    }
     Recorder::current().time(Activity::Kernel, job.title("generic"), || {
         let tiles = Tiles::new(job, tables)?;
         let [systems, n, m] = tiles.sizes;

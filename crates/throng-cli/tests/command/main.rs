@@ -1,5 +1,8 @@
 //! The command, run as a user runs it.
 
+mod outputs;
+mod resume;
+
 use std::fs;
 use std::process::Command;
 
@@ -15,13 +18,23 @@ impl Folder {
         Self(folder)
     }
 
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_throng"));
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    fn json(&self, line: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(&format!("{line} --json")).unwrap()).unwrap()
+    }
+
     /// Standard output on success, and standard error on failure.
     fn run(&self, line: &str) -> Result<String, String> {
-        let output = Command::new(env!("CARGO_BIN_EXE_throng"))
-            .args(line.split(' '))
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = self.command(line).output().unwrap();
         let [out, errors] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!errors.contains("panicked"), "{errors}");
@@ -29,7 +42,7 @@ impl Folder {
     }
 
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
+        fs::read_to_string(self.path(name)).unwrap()
     }
 }
 
@@ -47,7 +60,7 @@ fn the_jovian_planets_have_the_published_energies_on_every_backend_present() {
     let devices = folder.run("devices").unwrap();
     let present: Vec<_> = devices
         .lines()
-        .filter(|line| !line.contains("not available"))
+        .filter(|line| !line[9..].starts_with("not available"))
         .filter_map(|line| line.split(' ').next())
         .collect();
     assert!(present.contains(&"ndarray") && present.contains(&"auto"));
@@ -77,6 +90,45 @@ fn forces_of_a_flat_file_keep_their_order_and_digits() {
         numbers(&printed).len() == 8
             && numbers(&printed).iter().zip(want).all(|(got, want)| (got - want).abs() < 2e-15)
     );
+}
+
+#[test]
+fn each_force_reads_its_columns_and_flags() {
+    let folder = Folder::with("species;Mass;x;y;q\nA;2;0,5;0;1\nB;4;8,5;0;-3\n");
+    let lj = 4.0 * 3.0 * (0.75_f64.powi(12) - 0.75_f64.powi(6));
+    for (flags, energy) in [
+        ("--method tree", -1.0),
+        ("--box 10", -4.0),
+        ("--force coulomb --G 2", -0.75),
+        ("--force lj --box 10 --sigma 1.5 --epsilon 3", lj),
+        ("--force lj --box 10,9 --cutoff 4 --method cells --pair A=1,1 --pair B=2,9", lj),
+        ("--force lj --cutoff 4 --shift", 0.0),
+    ] {
+        let got =
+            numbers(&folder.run(&format!("forces in.csv --backend ndarray {flags}")).unwrap());
+        assert!((got[3] + got[7] - energy).abs() < 1e-14, "{flags}: {got:?}");
+    }
+}
+
+#[test]
+fn every_preset_runs_and_keeps_its_energy() {
+    let folder = Folder::with("");
+    for preset in [
+        "plummer --bodies 300 --softening 0.1 --method tree --dt 0.005",
+        "galaxy-collision --bodies 300 --dt 0.005",
+        "figure-eight --dt 0.01 --integrator rk4",
+        "solar-system --dt -0.001 --integrator radau15 --max-dt 0.005",
+        "lj-fluid --bodies 256 --dt 0.002 --shift --method cells",
+    ] {
+        let summary =
+            folder.json(&format!("simulate --backend ndarray --steps 50 --preset {preset}"));
+        let [initial, last] =
+            ["energy_initial", "energy_final"].map(|key| summary[key].as_f64().unwrap());
+        assert!(
+            summary["steps"] == 50 && initial != last && (last / initial - 1.0).abs() < 1e-3,
+            "{preset}: {summary}"
+        );
+    }
 }
 
 #[test]
@@ -115,6 +167,19 @@ fn failures_name_their_cause_and_lose_nothing() {
         ("simulate in.csv --dt 0 --steps 1", "time step"),
         ("simulate in.csv --dt -1e-3 --until 1 --softening 1", "never lead"),
         ("simulate in.csv --dt 0.1", "--steps"),
+        ("simulate in.csv --dt 0.1 --steps 1 --trajectory ./in.csv", "named twice"),
+        ("simulate in.csv --dt 0.1 --steps 1 --gif a --checkpoint a", "named twice"),
+        ("simulate in.csv --dt 0.1 --steps 1 --trajectory a.txt", ".xyz"),
+        ("simulate in.csv --dt 0.1 --steps 1 --checkpoint no/such", "no/such"),
+        ("simulate in.csv --dt 0.1 --steps 1 --friction 2", "--integrator langevin"),
+        ("simulate in.csv --dt 0.1 --steps 1 --integrator langevin", "--temperature"),
+        ("simulate --preset figure-eight --bodies 5 --dt 0.1 --steps 1", "always has 3"),
+        ("forces in.csv --cutoff 2", "--force lj"),
+        ("forces in.csv --force lj --method cells", "--cutoff"),
+        ("forces in.csv --force lj --cutoff 3 --box 5", "half the box"),
+        ("forces in.csv --force coulomb", "charges"),
+        ("forces in.csv --method tree --theta 2", "0 to 1"),
+        ("resume in.csv --steps 1", "not a Throng checkpoint"),
     ] {
         let message = folder.run(line).unwrap_err();
         assert!(message.contains(cause), "`{line}` said: {message}");

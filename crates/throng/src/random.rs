@@ -5,7 +5,7 @@
 //! [`Key::split`] for independent tensors.
 //!
 //! ```
-//! use throng::monte_carlo::random;
+//! use throng::random;
 //! use throng::prelude::*;
 //!
 //! let (device, [a, b]) = (Default::default(), Key::new(7).split());
@@ -19,8 +19,7 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor};
 use throng_math::random::Stream;
 
-use super::run::traced;
-use crate::backend::{IntegerJob, refit, zeros};
+use crate::backend::{IntegerJob, SampleJob, refit, zeros};
 use crate::formula::{Draws, Integrand, Output, Real};
 use crate::{Error, Key, Placement, Precision, Result, ThrongBackend};
 
@@ -66,7 +65,7 @@ pub fn samples<B: ThrongBackend>(
     on: impl Into<Placement<B>>,
 ) -> Result<Tensor<B, 2>> {
     let Placement { device, precision } = on.into();
-    let job = traced(integrand, key, precision)?;
+    let job = SampleJob::new(integrand, key, precision)?;
     B::admit(&device, precision, count.saturating_mul(job.outputs()))?;
     if count == 0 {
         Ok(zeros([0, job.outputs()], &device, precision.dtype()))

@@ -1,0 +1,42 @@
+//! Trajectories and pictures.
+
+use std::fs;
+
+use crate::{Folder, numbers};
+
+const RUN: &str = "simulate --preset figure-eight --backend ndarray --dt 0.01 --until 0.105";
+
+#[test]
+fn a_trajectory_holds_the_first_and_last_state_and_every_kth() {
+    let folder = Folder::with("");
+    folder.run(&format!("{RUN} --every 4 --trajectory run.csv --final last.csv")).unwrap();
+    let (frames, last) = (numbers(&folder.read("run.csv")), numbers(&folder.read("last.csv")));
+    let moments: Vec<_> = frames.chunks(30).map(|frame| [frame[0], frame[1]]).collect();
+    assert_eq!(moments, [[0.0, 0.0], [4.0, 0.04], [8.0, 0.08], [11.0, 0.105]]);
+    assert_eq!(
+        frames[90..].chunks(10).flat_map(|row| &row[3..]).copied().collect::<Vec<_>>(),
+        last
+    );
+}
+
+#[test]
+fn pictures_are_written() {
+    let folder = Folder::with("");
+    folder.run(&format!("{RUN} --gif a.gif --png a.png --energy-plot e.png")).unwrap();
+    for (name, start) in [("a.gif", &b"GIF89a"[..]), ("a.png", b"\x89PNG"), ("e.png", b"\x89PNG")] {
+        let bytes = fs::read(folder.path(name)).unwrap();
+        assert!(bytes.starts_with(start) && bytes.len() > 2000, "{name}");
+    }
+}
+
+#[test]
+fn a_run_that_blows_up_leaves_its_last_good_state() {
+    let folder = Folder::with("m,x,y,vx,vy\n1e-30,-3,0,1,0\n1e-30,3,0,-1,0\n");
+    let line = "simulate in.csv --backend ndarray --integrator symplectic-euler --dt 1 --steps 9";
+    let message = folder
+        .run(&format!("{line} --trajectory run.csv --checkpoint saved --final last.csv"))
+        .unwrap_err();
+    assert!(message.contains("step 4") && !folder.path("last.csv").exists(), "{message}");
+    assert!(folder.read("run.csv").lines().last().unwrap().starts_with("3,3.0,1,"));
+    assert_eq!(throng::sim::Checkpoint::read(folder.path("saved")).unwrap().steps(), 3);
+}

@@ -1,0 +1,140 @@
+//! A simulation whose bodies are shared among the ranks.
+
+use throng::burn::tensor::Tensor;
+use throng::sim::{
+    Bodies, Checkpoint, ForceLaw, Integrator, Leapfrog, PairLaw, Rk4, Simulation, SymplecticEuler,
+    Yoshida4,
+};
+use throng::{Error, Result, ThrongBackend};
+
+use crate::World;
+use crate::ring::{Ring, rows};
+use crate::world::{like, read};
+
+/// An integrator that moves a share of the bodies as it would move them among all: its step is
+/// fixed, and it keeps no state for each body and draws no noise.
+#[diagnostic::on_unimplemented(
+    note = "over ranks, use `SymplecticEuler`, `Leapfrog`, `Yoshida4` or `Rk4`: each rank would choose its own adaptive step, or draw the same noise"
+)]
+pub trait LocalIntegrator {}
+
+impl LocalIntegrator for SymplecticEuler {}
+impl LocalIntegrator for Leapfrog {}
+impl LocalIntegrator for Yoshida4 {}
+impl LocalIntegrator for Rk4 {}
+
+/// A [`Simulation`] in which each rank moves a share of the bodies, and the shares pass round a ring
+/// for their forces. Every method but `steps` and `time` must be called by all ranks.
+#[derive(Debug)]
+pub struct RingSimulation<'a, B: ThrongBackend, F, I> {
+    world: &'a World,
+    /// All bodies as they were at the start.
+    all: Bodies<B>,
+    own: Simulation<B, Ring<'a, B, F>, I>,
+}
+
+impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
+    RingSimulation<'a, B, F, I>
+{
+    /// A simulation at time 0. Every rank passes the same `bodies`, and takes its share of them.
+    pub fn new(world: &'a World, bodies: &Bodies<B>, force: F, integrator: I) -> Result<Self> {
+        let own = Simulation::new(
+            Self::share(world, bodies)?,
+            Ring::new(world, bodies, force)?,
+            integrator,
+        )?;
+        Ok(Self { world, all: bodies.clone(), own })
+    }
+
+    /// Goes on from a checkpoint that one process, or any number of ranks, made.
+    pub fn resume(
+        world: &'a World,
+        checkpoint: &Checkpoint,
+        force: F,
+        integrator: I,
+        device: &B::Device,
+    ) -> Result<Self> {
+        let all = checkpoint.bodies(device)?;
+        let share = checkpoint.clone().with_bodies(&Self::share(world, &all)?)?;
+        let own = Simulation::resume(&share, Ring::new(world, &all, force)?, integrator, device)?;
+        Ok(Self { world, all, own })
+    }
+
+    /// This rank's share, after a check that the ranks agree on what there is to share.
+    fn share(world: &World, all: &Bodies<B>) -> Result<Bodies<B>> {
+        let sizes = world.join(&[all.len() as f64, all.dimension() as f64])?;
+        if sizes.chunks(2).any(|size| size != &sizes[..2]) {
+            return Err(Error::Shape(format!(
+                "every rank must pass the same bodies, but their numbers and dimensions are {sizes:?}"
+            )));
+        }
+        all.slice(rows(world, all.len(), world.rank()))
+    }
+
+    /// Says what an error's bodies are counted from.
+    fn locate(&self, error: Error) -> Error {
+        let first = rows(self.world, self.all.len(), self.world.rank()).start;
+        match error {
+            Error::NonFiniteBody { .. } if self.world.ranks() > 1 => {
+                Error::Custom(format!("{error} (bodies are counted within a share; this rank's starts at body {first})").into())
+            }
+            other => other,
+        }
+    }
+
+    /// Takes this many steps.
+    pub fn run(&mut self, steps: u64) -> Result<()> {
+        self.own.run(steps).map_err(|error| self.locate(error))
+    }
+
+    /// Runs until exactly `time`.
+    pub fn run_until(&mut self, time: f64) -> Result<()> {
+        self.own.run_until(time).map_err(|error| self.locate(error))
+    }
+
+    /// The steps taken so far.
+    pub fn steps(&self) -> u64 {
+        self.own.steps()
+    }
+
+    /// The present time.
+    pub fn time(&self) -> f64 {
+        self.own.time()
+    }
+
+    /// The energy of all bodies.
+    pub fn energy(&self) -> Result<f64> {
+        Ok(self.world.join(&[self.own.energy().map_err(|error| self.locate(error))?])?.iter().sum())
+    }
+
+    /// The present accelerations of all bodies: `[n, d]`.
+    pub fn accelerations(&self) -> Result<Tensor<B, 2>> {
+        self.joined(
+            self.own
+                .force()
+                .accelerations(self.own.bodies())
+                .map_err(|error| self.locate(error))?,
+        )
+    }
+
+    /// The present state of all bodies.
+    pub fn bodies(&self) -> Result<Bodies<B>> {
+        let own = self.own.bodies();
+        let all = self.all.moved(self.joined(own.positions())?, self.joined(own.velocities())?)?;
+        match own.residuals() {
+            Some([positions, velocities]) => {
+                all.with_residuals([self.joined(positions)?, self.joined(velocities)?])
+            }
+            None => Ok(all),
+        }
+    }
+
+    /// The checkpoint that one process would have made. Let one rank write it.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        self.own.checkpoint()?.with_bodies(&self.bodies()?)
+    }
+
+    fn joined(&self, own: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
+        Ok(like(&self.world.join(&read(own)?)?, &self.all.positions()))
+    }
+}

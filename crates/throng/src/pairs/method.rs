@@ -1,0 +1,111 @@
+//! Which pairs a sum visits.
+
+use std::fmt;
+
+use burn::tensor::backend::Backend;
+use throng_math::pairs::lists::Reach;
+
+use super::mapped::Bound;
+use crate::backend::Traversal;
+use crate::{Error, Result};
+
+/// How a sum finds its pairs. It is chosen apart from the formula.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let bodies = Bodies::<Cpu>::plummer(2000, Key::new(7), &Default::default())?;
+/// let gravity = Gravity::new().with_method(Method::Tree { theta: 0.7 });
+/// assert!(gravity.sampled_error(&bodies, 100, Key::new(8))? < 2e-3);
+/// # Ok::<(), throng::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Every pair, in O(n m) time.
+    #[default]
+    Direct,
+    /// Only the sources in nearby cells, for a formula with a cutoff. The result is that of
+    /// `Direct`, to round-off: the cells are made afresh for every sum, and have no fixed capacity.
+    Cells,
+    /// The approximation of Barnes and Hut, in O(n log m) time: a distant cell counts as one source
+    /// at its centre of mass. It is for sums with one weight a source, none negative, in open space
+    /// of up to three dimensions. It has no gradient.
+    Tree {
+        /// The opening angle, from 0, which is exact, to 1.
+        theta: f64,
+    },
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Direct => f.write_str("direct"),
+            Self::Cells => f.write_str("cells"),
+            Self::Tree { theta } => write!(f, "tree, theta {theta}"),
+        }
+    }
+}
+
+impl<B: Backend, const D: usize> Bound<B, D> {
+    /// Fails unless the method is direct, as `reduction` needs.
+    pub(super) fn check_direct(&self, reduction: &str) -> Result<()> {
+        match self.pairs.method {
+            Method::Direct => Ok(()),
+            method => Err(Error::Unsupported(format!(
+                "`{reduction}` visits every pair, but the method is {method}; use `Method::Direct`"
+            ))),
+        }
+    }
+
+    /// Fails unless the cutoff is positive, and a pair has only one image within it.
+    pub(super) fn check_cutoff(&self) -> Result<()> {
+        let Some(cutoff) = self.cutoff else { return Ok(()) };
+        if cutoff.is_nan() || cutoff <= 0.0 {
+            return Err(Error::Invalid(format!("the cutoff is {cutoff}, but must be above 0")));
+        }
+        match self
+            .pairs
+            .sides
+            .iter()
+            .flatten()
+            .find(|&&side| cutoff.is_finite() && 2.0 * cutoff > side)
+        {
+            Some(side) => Err(Error::Invalid(format!(
+                "the cutoff {cutoff} is more than half the box's side {side}, so a body would reach two images of \
+                 another; use a larger box or a shorter cutoff"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The traversal of a sum with this many `weights` a source.
+    pub(super) fn traversal(&self, weights: usize) -> Result<Traversal> {
+        let (pairs, cutoff) = (&self.pairs, self.cutoff.filter(|cutoff| cutoff.is_finite()));
+        let refuse = |reason: &str| {
+            Err(Error::Unsupported(format!("the method is {}, but {reason}", pairs.method)))
+        };
+        match (pairs.method, cutoff) {
+            (Method::Direct, _) => Ok(Traversal::Direct),
+            _ if pairs.sizes()[0] > 1 => refuse("a batch of systems needs the direct method"),
+            (Method::Cells, None) => refuse("it needs a cutoff; set one, or use another method"),
+            (Method::Cells, Some(cutoff)) => {
+                let side =
+                    |axis: usize| pairs.sides.as_ref().and_then(|sides| sides.get(axis).copied());
+                let sides = [0, 1, 2].map(|axis| side(axis).unwrap_or(f64::INFINITY));
+                Ok(Traversal::Listed(Reach::Cutoff { cutoff, sides }))
+            }
+            (Method::Tree { .. }, Some(_)) => refuse("with a cutoff, cells are exact and faster"),
+            (Method::Tree { theta }, _) if !(0.0..=1.0).contains(&theta) => {
+                refuse("theta must be from 0 to 1")
+            }
+            _ if pairs.sides.is_some() || pairs.tables[0].positions.dims()[2] > 3 => {
+                refuse("a tree needs open space of up to three dimensions; use the direct method")
+            }
+            _ if weights != 1 => {
+                refuse("a tree needs one weight a source, to find centres of mass")
+            }
+            (Method::Tree { theta }, _) => Ok(Traversal::Listed(Reach::Angle(theta))),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! What bodies keep through a run: masses, charges, softenings, species, names and their space.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use burn::tensor::{Int, Tensor, TensorData};
+
+use super::Bodies;
+use crate::backend::{read, reshaped};
+use crate::pairs::{check_sides, reciprocal};
+use crate::precision::check_alike;
+use crate::{Error, Precision, Result, ThrongBackend};
+
+/// The tensors are columns: `[n, 1]`.
+#[derive(Clone, Debug)]
+pub(super) struct Attributes<B: ThrongBackend> {
+    pub masses: Tensor<B, 2>,
+    pub charges: Option<Tensor<B, 2>>,
+    pub softenings: Option<Tensor<B, 2>>,
+    pub species: Option<Species<B>>,
+    pub names: Option<Vec<String>>,
+    pub sides: Option<Vec<f64>>,
+    pub precision: Precision,
+    pub systems: usize,
+    pub generic: bool,
+    pub split: Option<Split<B>>,
+    any_massless: bool,
+}
+
+impl<B: ThrongBackend> Attributes<B> {
+    pub(super) fn new(
+        masses: Tensor<B, 2>,
+        precision: Precision,
+        systems: usize,
+        split: Option<Split<B>>,
+        any_massless: bool,
+    ) -> Self {
+        Self {
+            masses,
+            charges: None,
+            softenings: None,
+            species: None,
+            names: None,
+            sides: None,
+            precision,
+            systems,
+            generic: false,
+            split,
+            any_massless,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Species<B: ThrongBackend> {
+    /// Each body's.
+    labels: Vec<String>,
+    /// The different ones, and each body's place among them.
+    pub kinds: Vec<String>,
+    pub indices: Tensor<B, 1, Int>,
+}
+
+/// The bodies with and without mass, where some have none.
+#[derive(Clone, Debug)]
+pub(super) struct Split<B: ThrongBackend> {
+    pub massive: Tensor<B, 1, Int>,
+    pub massless: Tensor<B, 1, Int>,
+    /// Each body's place among the massive ones followed by the massless.
+    pub places: Tensor<B, 1, Int>,
+}
+
+impl<B: ThrongBackend> Split<B> {
+    pub(super) fn new(masses: &[f64], device: &B::Device) -> Option<Self> {
+        let (massive, massless): (Vec<i64>, Vec<i64>) =
+            (0..masses.len() as i64).partition(|&body| masses[body as usize] > 0.0);
+        let mut places = vec![0; masses.len()];
+        (0..)
+            .zip(massive.iter().chain(&massless))
+            .for_each(|(place, &body)| places[body as usize] = place);
+        let tensor = |values| indices(values, device);
+        (!massless.is_empty()).then(|| Self {
+            massive: tensor(massive),
+            massless: tensor(massless),
+            places: tensor(places),
+        })
+    }
+}
+
+fn indices<B: ThrongBackend>(values: Vec<i64>, device: &B::Device) -> Tensor<B, 1, Int> {
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+impl<B: ThrongBackend> Bodies<B> {
+    fn changed(mut self, change: impl FnOnce(&mut Attributes<B>)) -> Self {
+        change(Arc::make_mut(&mut self.attributes));
+        self
+    }
+
+    fn check_count(&self, what: &str, count: usize) -> Result<()> {
+        if count != self.len() {
+            return Err(Error::Shape(format!(
+                "there are {} bodies, but {count} {what}",
+                self.len()
+            )));
+        }
+        Ok(())
+    }
+
+    /// `values` as a column, if there is one for each body, and each is finite and at least `least`.
+    fn column(
+        &self,
+        what: &'static str,
+        values: Tensor<B, 1>,
+        least: f64,
+    ) -> Result<Option<Tensor<B, 2>>> {
+        self.check_count(what, values.dims()[0])?;
+        check_alike(what, &values, self.precision(), &self.placement().device)?;
+        let host = read(values.clone())?;
+        if let Some(body) = host.iter().position(|&value| !value.is_finite() || value < least) {
+            return Err(Error::Invalid(format!(
+                "body {body} has {} among the {what}, which cannot be",
+                host[body]
+            )));
+        }
+        Ok(Some(reshaped(B::reshape, values, [self.len(), 1])))
+    }
+
+    /// Gives each body a charge: `[n]`.
+    pub fn with_charges(self, charges: Tensor<B, 1>) -> Result<Self> {
+        let charges = self.column("charges", charges, f64::MIN)?;
+        Ok(self.changed(|attributes| attributes.charges = charges))
+    }
+
+    /// Gives each body a softening length of its own, for gravity and Coulomb's force: `[n]`.
+    pub fn with_softenings(self, softenings: Tensor<B, 1>) -> Result<Self> {
+        let softenings = self.column("softenings", softenings, 0.0)?;
+        Ok(self.changed(|attributes| attributes.softenings = softenings))
+    }
+
+    /// Gives each body a species, such as an element's symbol.
+    pub fn with_species(self, species: impl IntoIterator<Item: Into<String>>) -> Result<Self> {
+        let labels: Vec<String> = species.into_iter().map(Into::into).collect();
+        self.check_count("species", labels.len())?;
+        let (mut kinds, mut known) = (Vec::new(), HashMap::new());
+        let place = |label| {
+            *known.entry(label).or_insert_with(|| {
+                kinds.push(String::clone(label));
+                kinds.len() as i64 - 1
+            })
+        };
+        let indices = indices(labels.iter().map(place).collect(), &self.placement().device);
+        Ok(self.changed(|attributes| attributes.species = Some(Species { labels, kinds, indices })))
+    }
+
+    /// Gives each body a name, for files and pictures.
+    pub fn with_names(self, names: impl IntoIterator<Item: Into<String>>) -> Result<Self> {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        self.check_count("names", names.len())?;
+        Ok(self.changed(|attributes| attributes.names = Some(names)))
+    }
+
+    /// Puts the bodies in a periodic box with these `sides`, one for each axis. Each body then meets
+    /// the nearest image of each other. Positions are not wrapped, so they show how far a body has come.
+    pub fn with_box(self, sides: &[f64]) -> Result<Self> {
+        check_sides(sides, self.dimension())?;
+        Ok(self.changed(|attributes| attributes.sides = Some(sides.to_vec())))
+    }
+
+    /// Computes forces on these bodies as tensor operations, even where the backend has a fused path.
+    #[must_use]
+    pub fn force_generic(self) -> Self {
+        self.changed(|attributes| attributes.generic = true)
+    }
+
+    /// The charges, if there are any: `[n]`.
+    pub fn charges(&self) -> Option<Tensor<B, 1>> {
+        Some(reshaped(B::reshape, self.attributes.charges.clone()?, [self.len()]))
+    }
+
+    /// The bodies' own softening lengths, if there are any: `[n]`.
+    pub fn softenings(&self) -> Option<Tensor<B, 1>> {
+        Some(reshaped(B::reshape, self.attributes.softenings.clone()?, [self.len()]))
+    }
+
+    /// Each body's species, if there are any.
+    pub fn species(&self) -> Option<&[String]> {
+        Some(&self.attributes.species.as_ref()?.labels)
+    }
+
+    /// Each body's name, if there are any.
+    pub fn names(&self) -> Option<&[String]> {
+        self.attributes.names.as_deref()
+    }
+
+    /// The sides of the periodic box, or `None` in open space.
+    pub fn box_sides(&self) -> Option<&[f64]> {
+        self.attributes.sides.as_deref()
+    }
+
+    /// A weight of 1 for each body.
+    pub(super) fn ones(&self) -> Tensor<B, 2> {
+        if self.is_empty() { self.mass_column() } else { self.mass_column().ones_like() }
+    }
+
+    /// Fails if a body has no mass for `what` to act against.
+    pub(super) fn check_massive(&self, what: &str) -> Result<()> {
+        if self.attributes.any_massless {
+            return Err(Error::Invalid(format!(
+                "{what} cannot move a body of mass 0; give every body a mass"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Each row of `forces` over its body's mass.
+    pub(super) fn over_masses(&self, forces: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
+        self.check_massive("a force")?;
+        Ok(if self.is_empty() { forces } else { forces * reciprocal(self.mass_column()) })
+    }
+}

@@ -1,0 +1,268 @@
+//! A simulation on the host, and its file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use throng_io::bodies::Table;
+use throng_io::checkpoint::{self, Values};
+
+use super::clock::Clock;
+use super::{Bodies, Record};
+use crate::backend::read;
+use crate::{FileError, Precision, Result, ThrongBackend};
+
+/// What the names of the integrator's arrays start with.
+const STATE: &str = "integrator.";
+
+/// All that a [`Simulation`](super::Simulation) needs to go on, apart from any device.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng::sim::Checkpoint;
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("run.checkpoint");
+/// let (device, force, rule) = (Default::default(), Gravity::new(), Leapfrog::new(1e-3));
+/// let mut sim = Simulation::new(Bodies::<Cpu>::figure_eight(&device)?, force, rule)?;
+/// sim.run(10)?;
+/// sim.checkpoint()?.write(&path)?;
+///
+/// let later = Simulation::<Cpu, _, _>::resume(&Checkpoint::read(&path)?, force, rule, &device)?;
+/// assert_eq!(later.bodies().to_vecs()?, sim.bodies().to_vecs()?);
+/// # Ok::<(), throng::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Checkpoint {
+    bodies: Stored,
+    steps: u64,
+    pub(super) clock: Clock,
+    pub(super) force: Record,
+    pub(super) integrator: Record,
+    notes: String,
+}
+
+#[derive(Clone, Debug)]
+struct Stored {
+    table: Table,
+    residuals: Option<[Vec<f64>; 2]>,
+    precision: Precision,
+    systems: usize,
+    generic: bool,
+}
+
+impl Stored {
+    fn new<B: ThrongBackend>(bodies: &Bodies<B>) -> Result<Self> {
+        let residuals = match bodies.residuals() {
+            Some([positions, velocities]) => Some([read(positions)?, read(velocities)?]),
+            None => None,
+        };
+        Ok(Self {
+            table: bodies.to_table()?,
+            residuals,
+            precision: bodies.precision(),
+            systems: bodies.systems(),
+            generic: bodies.attributes.generic,
+        })
+    }
+}
+
+/// The JSON part of format 1.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    precision: Precision,
+    dimension: usize,
+    systems: usize,
+    generic: bool,
+    steps: u64,
+    equal_steps: u64,
+    names: Option<Vec<String>>,
+    species: Option<Vec<String>>,
+    force: BTreeMap<String, String>,
+    integrator: BTreeMap<String, String>,
+    notes: String,
+}
+
+impl Checkpoint {
+    pub(super) fn new<B: ThrongBackend>(
+        bodies: &Bodies<B>,
+        steps: u64,
+        clock: Clock,
+        force: Record,
+        integrator: Record,
+    ) -> Result<Self> {
+        Ok(Self {
+            bodies: Stored::new(bodies)?,
+            steps,
+            clock,
+            force,
+            integrator,
+            notes: String::new(),
+        })
+    }
+
+    /// The saved bodies, on a device.
+    pub fn bodies<B: ThrongBackend>(&self, device: &B::Device) -> Result<Bodies<B>> {
+        let Stored { table, residuals, precision, systems, generic } = self.bodies.clone();
+        Bodies::from_systems(table, systems, &(device, precision).into())?
+            .restored(residuals, generic)
+    }
+
+    /// The same moment with other bodies, such as one rank's share of them.
+    pub fn with_bodies<B: ThrongBackend>(self, bodies: &Bodies<B>) -> Result<Self> {
+        Ok(Self { bodies: Stored::new(bodies)?, ..self })
+    }
+
+    /// Goes on in another precision, as a device without f64 needs.
+    pub fn with_precision(mut self, precision: Precision) -> Self {
+        self.bodies.precision = precision;
+        self
+    }
+
+    /// Keeps any text of yours in the same file.
+    pub fn with_notes(self, notes: impl Into<String>) -> Self {
+        Self { notes: notes.into(), ..self }
+    }
+
+    /// The text of [`with_notes`](Self::with_notes).
+    pub fn notes(&self) -> &str {
+        &self.notes
+    }
+
+    /// The precision that the run goes on in.
+    pub fn precision(&self) -> Precision {
+        self.bodies.precision
+    }
+
+    /// The steps taken.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The time.
+    pub fn time(&self) -> f64 {
+        self.clock.time()
+    }
+
+    /// Replaces `path`, atomically: after a full disk or a kill, the earlier file is still whole.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (Stored { table, residuals, precision, systems, generic }, clock) =
+            (&self.bodies, self.clock);
+        let header = Header {
+            precision: *precision,
+            dimension: table.dimension,
+            systems: *systems,
+            generic: *generic,
+            steps: self.steps,
+            equal_steps: clock.count,
+            names: table.names.clone(),
+            species: table.species.clone(),
+            force: self.force.settings.clone(),
+            integrator: self.integrator.settings.clone(),
+            notes: self.notes.clone(),
+        };
+        let clock = vec![clock.start, clock.lost, clock.step];
+        let named = [
+            ("clock", Some(&clock)),
+            ("masses", Some(&table.masses)),
+            ("positions", Some(&table.positions)),
+            ("velocities", Some(&table.velocities)),
+            ("charges", table.charges.as_ref()),
+            ("softenings", table.softenings.as_ref()),
+            ("box", table.periodic_box.as_ref()),
+            ("position_residuals", residuals.as_ref().map(|parts| &parts[0])),
+            ("velocity_residuals", residuals.as_ref().map(|parts| &parts[1])),
+        ];
+        let state =
+            self.integrator.state.iter().map(|(name, values)| (format!("{STATE}{name}"), values));
+        let arrays = named
+            .into_iter()
+            .filter_map(|(name, values)| Some((name.to_owned(), values?)))
+            .chain(state);
+        let pack =
+            |values: &[f64]| match values.iter().all(|&value| f64::from(value as f32) == value) {
+                true => Values::F32(values.iter().map(|&value| value as f32).collect()),
+                false => Values::F64(values.to_vec()),
+            };
+        let header = serde_json::to_value(header)
+            .map_err(|error| FileError::invalid(&path, error.to_string()))?;
+        let arrays = arrays.map(|(name, values)| (name, pack(values))).collect();
+        Ok(checkpoint::Checkpoint { header, arrays }.write(path.as_ref())?)
+    }
+
+    /// Reads `path`. A file that is damaged, or from a newer version, is refused.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let file = checkpoint::Checkpoint::read(path.as_ref())?;
+        let refuse = |cause: &str| {
+            FileError::invalid(
+                &path,
+                format!("the checkpoint does not hold a whole simulation: {cause}"),
+            )
+        };
+        let header: Header =
+            serde_json::from_value(file.header).map_err(|error| refuse(&error.to_string()))?;
+        let unpack = |values| match values {
+            Values::F32(values) => values.into_iter().map(f64::from).collect(),
+            Values::F64(values) => values,
+        };
+        let mut arrays: BTreeMap<String, Vec<f64>> =
+            file.arrays.into_iter().map(|(name, values)| (name, unpack(values))).collect();
+        let (n, d) = (arrays.get("masses").map_or(0, Vec::len), header.dimension);
+        if d == 0
+            || header.systems == 0
+            || !n.is_multiple_of(header.systems)
+            || header.systems > n.max(1)
+            || header.steps.max(header.equal_steps) >> 63 != 0
+        {
+            return Err(refuse("its sizes do not fit together").into());
+        }
+        let mut take = |name: &str, length: usize| match arrays.remove(name) {
+            Some(values)
+                if values.len() != length || !values.iter().all(|value| value.is_finite()) =>
+            {
+                Err(refuse(&format!("`{name}` is not {length} finite numbers")))
+            }
+            values => Ok(values),
+        };
+        let (numbers, missing) = (n.saturating_mul(d), || refuse("an array is missing"));
+        let table = Table {
+            dimension: d,
+            masses: take("masses", n)?.ok_or_else(missing)?,
+            positions: take("positions", numbers)?.ok_or_else(missing)?,
+            velocities: take("velocities", numbers)?.ok_or_else(missing)?,
+            names: header.names,
+            species: header.species,
+            charges: take("charges", n)?,
+            softenings: take("softenings", n)?,
+            periodic_box: take("box", d)?,
+            notices: Vec::new(),
+        };
+        let residuals = take("position_residuals", numbers)?
+            .zip(take("velocity_residuals", numbers)?)
+            .map(Into::into);
+        let clock = take("clock", 3)?.ok_or_else(missing)?;
+        let state = arrays
+            .into_iter()
+            .filter_map(|(name, values)| Some((name.strip_prefix(STATE)?.to_owned(), values)));
+        Ok(Self {
+            bodies: Stored {
+                table,
+                residuals,
+                precision: header.precision,
+                systems: header.systems,
+                generic: header.generic,
+            },
+            steps: header.steps,
+            clock: Clock {
+                start: clock[0],
+                lost: clock[1],
+                step: clock[2],
+                count: header.equal_steps,
+            },
+            force: Record { settings: header.force, state: BTreeMap::new() },
+            integrator: Record { settings: header.integrator, state: state.collect() },
+            notes: header.notes,
+        })
+    }
+}

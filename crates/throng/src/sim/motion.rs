@@ -1,0 +1,118 @@
+//! New positions and velocities for the same bodies.
+
+use burn::tensor::Tensor;
+
+use super::Bodies;
+use crate::backend::upload;
+use crate::pairs::reciprocal;
+use crate::{Error, Result, ThrongBackend};
+
+impl<B: ThrongBackend> Bodies<B> {
+    /// The same bodies with other `positions` and `velocities`: `[n, d]` each.
+    pub fn moved(&self, positions: Tensor<B, 2>, velocities: Tensor<B, 2>) -> Result<Self> {
+        self.check_rows("the tensor of positions", &positions)?;
+        self.check_rows("the tensor of velocities", &velocities)?;
+        let moved = Self {
+            state: [positions, velocities],
+            residuals: None,
+            attributes: self.attributes.clone(),
+        };
+        Ok(if self.residuals.is_some() { moved.compensated() } else { moved })
+    }
+
+    /// The bodies with `velocities * dt` added to their positions.
+    pub fn drifted(&self, velocities: Tensor<B, 2>, dt: f64) -> Result<Self> {
+        self.check_rows("the tensor of velocities", &velocities)
+            .map(|()| self.advanced(0, velocities, dt))
+    }
+
+    /// The bodies with `accelerations * dt` added to their velocities.
+    pub fn kicked(&self, accelerations: Tensor<B, 2>, dt: f64) -> Result<Self> {
+        self.check_rows("the tensor of accelerations", &accelerations)
+            .map(|()| self.advanced(1, accelerations, dt))
+    }
+
+    /// Adds `rate * dt` to one `part` of the state.
+    pub(super) fn advanced(&self, part: usize, rate: Tensor<B, 2>, dt: f64) -> Self {
+        let (mut next, value) = (self.clone(), self.state[part].clone());
+        match &mut next.residuals {
+            _ if self.is_empty() => {}
+            None => next.state[part] = B::add_scaled(value, rate, dt),
+            Some(residuals) => {
+                // Kahan's sum.
+                let change = B::add_scaled(residuals[part].clone(), rate, dt);
+                next.state[part] = B::add_scaled(value.clone(), change.clone(), 1.0);
+                residuals[part] = B::add_scaled(
+                    change,
+                    B::add_scaled(next.state[part].clone(), value, -1.0),
+                    -1.0,
+                );
+            }
+        }
+        next
+    }
+
+    /// Keeps what rounding takes from each drift and kick, and gives it back in the next. Changes far
+    /// below the last digit of a position then add up, and round-off grows far more slowly.
+    #[must_use]
+    pub fn compensated(self) -> Self {
+        let zeros = |part: Tensor<B, 2>| if self.is_empty() { part } else { part.zeros_like() };
+        Self {
+            residuals: Some(
+                self.residuals.clone().unwrap_or_else(|| self.state.clone().map(zeros)),
+            ),
+            ..self
+        }
+    }
+
+    /// What is still owed to the positions and to the velocities, if the bodies are compensated.
+    pub fn residuals(&self) -> Option<[Tensor<B, 2>; 2]> {
+        self.residuals.clone()
+    }
+
+    /// Compensated bodies with these [`residuals`](Self::residuals).
+    pub fn with_residuals(self, residuals: [Tensor<B, 2>; 2]) -> Result<Self> {
+        residuals.iter().try_for_each(|part| self.check_rows("a tensor of residuals", part))?;
+        Ok(Self { residuals: Some(residuals), ..self })
+    }
+
+    /// The bodies with one `position` and one `velocity` added to those of each.
+    pub fn shifted(&self, position: &[f64], velocity: &[f64]) -> Result<Self> {
+        let (d, on) = (self.dimension(), self.placement());
+        if [position.len(), velocity.len()] != [d; 2] {
+            return Err(Error::Shape(format!(
+                "the shifts are {position:?} and {velocity:?}, but the dimension is {d}"
+            )));
+        }
+        if self.is_empty() {
+            return Ok(self.clone());
+        }
+        let [position, velocity] =
+            [position, velocity].map(|shift| upload(shift.to_vec(), [1, d], &on));
+        let shifted = self.moved(self.positions() + position, self.velocities() + velocity)?;
+        shifted.check_state().map(|()| shifted)
+    }
+
+    /// The bodies as seen from their centre of mass, which is then at rest at the origin. Each
+    /// system of an ensemble is moved to its own.
+    pub fn centred(&self) -> Result<Self> {
+        if self.is_empty() {
+            return Ok(self.clone());
+        }
+        let (systems, d) = (self.systems(), self.dimension());
+        let masses = self.mass_column().reshape([systems, self.len() / systems, 1]);
+        let shares = masses.clone() * reciprocal(masses.sum_dim(1));
+        let [positions, velocities] = self.state.clone().map(|part| {
+            let part = part.reshape([systems, self.len() / systems, d]);
+            (part.clone() - (part * shares.clone()).sum_dim(1)).reshape([self.len(), d])
+        });
+        let centred = self.moved(positions, velocities)?;
+        match centred.check_state() {
+            Err(Error::NonFiniteBody { .. }) => Err(Error::Invalid(
+                "the bodies have no centre of mass, because their total mass is 0 or overflows"
+                    .into(),
+            )),
+            checked => checked.map(|()| centred),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Pictures of a run.
+
+use std::path::Path;
+
+use throng_io::picture::{self, Film};
+
+use super::Frame;
+use crate::{Result, ThrongBackend};
+
+/// An animation or a snapshot, seen along z. It is drawn at [`finish`](Self::finish), so that one
+/// view fits all frames; until then they wait on disk, at 24 bytes a body.
+///
+/// ```no_run
+/// use throng::prelude::*;
+/// use throng::sim::Picture;
+///
+/// let bodies = Bodies::<Cpu>::figure_eight(&Default::default())?;
+/// let mut sim = Simulation::new(bodies, Gravity::new(), Leapfrog::new(1e-3))?;
+/// let mut gif = Picture::gif("eight.gif")?;
+/// for frame in sim.frames(10).take(633) {
+///     gif.push(&frame?)?;
+/// }
+/// gif.finish()?;
+/// # Ok::<(), throng::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "nothing is drawn until `finish` is called"]
+pub struct Picture(Film);
+
+impl Picture {
+    /// Starts a looping GIF with fading trails. It shows up to 250 frames; more make the trails smoother.
+    pub fn gif(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Film::gif(path.as_ref())?))
+    }
+
+    /// Starts a PNG of the last frame, with the trails of any earlier ones.
+    pub fn png(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Film::png(path.as_ref())?))
+    }
+
+    /// Sets the size in pixels, from 64 to 4,096 each way.
+    pub fn with_size(self, width: u16, height: u16) -> Result<Self> {
+        Ok(Self(self.0.with_size(width, height)?))
+    }
+
+    /// Adds a frame, which must be of the same bodies as the first.
+    pub fn push<B: ThrongBackend>(&mut self, frame: &Frame<B>) -> Result<()> {
+        Ok(self.0.push(frame.time, &frame.bodies.to_table()?)?)
+    }
+
+    /// Draws the picture and moves it into place.
+    pub fn finish(self) -> Result<()> {
+        Ok(self.0.finish()?)
+    }
+}
+
+/// Writes a PNG of |E − E₀| / |E₀| on a logarithmic axis, from at least two `(time, energy)` samples.
+pub fn plot_energy_error(path: impl AsRef<Path>, samples: &[(f64, f64)]) -> Result<()> {
+    Ok(picture::energy_error(path.as_ref(), samples)?)
+}
