@@ -6,7 +6,7 @@ use throng::sim::LennardJones;
 use crate::Bench;
 use crate::gravity::cluster;
 
-const TREE: Gravity = Gravity::new().with_method(Method::Tree { theta: 0.9 });
+const TREE: Gravity = Gravity::new().with_method(Method::Tree { theta: 0.7 });
 
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
     for n in bench.sizes(&[10_000], &[100_000, 200_000, 1_000_000], &[4_000_000]) {

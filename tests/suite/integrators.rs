@@ -55,9 +55,12 @@ fn magnet() -> Field<Cpu> {
 }
 
 fn slopes_match_the_declared_orders() -> Outcome {
-    let laws: [fn() -> Box<dyn ForceLaw<Cpu>>; 2] =
-        [|| Box::new(Gravity::new()), || Box::new(magnet())];
-    for (law, rule) in laws.into_iter().flat_map(|law| (0..4).map(move |rule| (law, rule))) {
+    for (magnetic, rule) in
+        [false, true].into_iter().flat_map(|magnetic| (0..4).map(move |rule| (magnetic, rule)))
+    {
+        let law = || -> Box<dyn ForceLaw<Cpu>> {
+            if magnetic { Box::new(magnet()) } else { Box::new(Gravity::new()) }
+        };
         let point =
             |dt: f64| Ok([dt.ln(), miss(law(), fixed_rules(dt).remove(rule), 1.0, DOUBLE)?.ln()]);
         let points =
@@ -82,11 +85,11 @@ fn every_rule_follows_a_circle<B: ThrongBackend>(device: &B::Device) -> Outcome 
             assert!(miss(Gravity::new(), rule, -0.25, setting.on())? < bound);
         }
         assert!(
-            miss(Gravity::new(), Radau15::new(-0.1), -0.5, setting.on())?
+            miss::<B>(Gravity::new(), Radau15::new(-0.1), -0.5, setting.on())?
                 < setting.pick(1e-6, 1e-15)
         );
         let frictionless = Langevin::new(0.02, 1.0, Key::new(1)).with_friction(0.0);
-        assert!(miss(Gravity::new(), frictionless, 0.25, setting.on())? < 2e-5);
+        assert!(miss::<B>(Gravity::new(), frictionless, 0.25, setting.on())? < 2e-5);
     }
     Ok(())
 }

@@ -189,12 +189,7 @@ fn laws_add_up() -> Outcome {
     let bodies = Bodies::<Cpu>::from_slices(&[[1.0], [3.0]], &[[5.0], [0.0]], &[2.0, 4.0], DOUBLE)?;
     let trap = Field::new(|x| -x).with_potential(|x| x.clone() * x * 0.5);
     let sum = (Gravity::new(), vec![trap, Field::with_velocities(|_, v| -v)]);
-    assert_close(
-        &host(sum.accelerations(&bodies)?),
-        &[1.0 - 1.0 - 5.0, -0.5 - 3.0],
-        1e-15,
-        "accelerations",
-    );
+    assert_close(&host(sum.accelerations(&bodies)?), &[-5.0, -3.5], 1e-15, "accelerations");
     assert_close(&sum.energies(&bodies)?, &[-2.0 + 1.0, -2.0 + 18.0], 1e-15, "energies");
     assert!(sum.uses_velocities());
     assert_refused(Field::new(|x| x.sum_dim(0)).accelerations(&bodies), &["[1, 1]", "[2, 1]"]);

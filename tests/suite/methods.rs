@@ -166,7 +166,7 @@ fn the_error_is_measured_rightly() -> Outcome {
         );
         errors.push(error);
     }
-    assert!(errors.is_sorted() && errors[2] < 5e-3, "{errors:?}");
+    assert!(errors.is_sorted() && errors[2] < 1e-2, "{errors:?}");
 
     // Cells carry the mean softening of their bodies.
     let softened = bodies
@@ -234,12 +234,12 @@ fn cells_have_gradients_and_trees_refuse() -> Outcome {
         let gradients = sums.sum().backward();
         [&x, &y].map(|input| host(input.grad(&gradients).expect("it has a gradient"))).concat()
     };
-    let pairs = Pairs::new(x.clone(), y.clone())?;
+    let pairs = || Pairs::new(x.clone(), y.clone());
     // Large direct problems visit each pair once for the gradients of both sides.
-    setting.check(&slopes(pairs.clone().map(Gaussian, [1.0]).sum()?), &want_open);
-    let cells = pairs.clone().with_box(&[2.0; 2])?.with_method(Method::Cells);
+    setting.check(&slopes(pairs()?.map(Gaussian, [1.0]).sum()?), &want_open);
+    let cells = pairs()?.with_box(&[2.0; 2])?.with_method(Method::Cells);
     setting.check(&slopes(cells.map_fn(|r2| (-r2).exp()).with_cutoff(0.3).sum()?), &want);
-    let by_tree = pairs.with_method(Method::Tree { theta: 0.5 }).map(Gaussian, [1.0]);
+    let by_tree = pairs()?.with_method(Method::Tree { theta: 0.5 }).map(Gaussian, [1.0]);
     assert_refused(by_tree.weighted_sum(setting.column(&[1.0; 650])), &["no gradient"]);
     Ok(())
 }

@@ -125,7 +125,7 @@ fn every_preset_runs_and_keeps_its_energy() {
         let [initial, last] =
             ["energy_initial", "energy_final"].map(|key| summary[key].as_f64().unwrap());
         assert!(
-            summary["steps"] == 50 && initial != last && (last / initial - 1.0).abs() < 1e-3,
+            summary["steps"] == 50 && summary["time"] != 0.0 && (last / initial - 1.0).abs() < 1e-3,
             "{preset}: {summary}"
         );
     }

@@ -21,7 +21,7 @@ pub struct Double(pub(super) __m256d);
 pub struct Wide(__m256i);
 
 macro_rules! shared {
-    ($float:ty, $compare:ident $blend:ident $round:ident $and:ident $or:ident $xor:ident $signs:ident, $left:ident $right:ident) => {
+    ($float:ty, $compare:ident $blend:ident $round:ident $and:ident $or:ident $xor:ident $signs:ident $max:ident, $left:ident $right:ident) => {
         type Mask = Self;
 
         #[inline(always)]
@@ -34,12 +34,10 @@ macro_rules! shared {
             abs(self) -> Self = Self::and(self, Self::not(Self::splat(-0.0)));
             floor(self) -> Self = Self(T.avx.$round::<9>(self.0));
             round(self) -> Self = Self(T.avx.$round::<8>(self.0));
-            // Adding 1 / EPSILON moves a small whole number into the lowest bits, and back.
-            scale(self, n: Self) -> Self = {
-                let biased = n.add(Self::splat(1.0 / <$float>::EPSILON + (<$float>::MAX_EXP - 2) as $float));
-                let half = T.avx2.$left::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(biased.0));
-                self.add(self).mul(Self(cast(half)))
-            };
+            clamp(self, least: Self, most: Self) -> Self = most.min(Self(T.avx.$max(least.0, self.0)));
+            low_bits_as_exponent(self) -> Self =
+                Self(cast(T.avx2.$left::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(self.0))));
+            // Subtracting 1 / EPSILON turns the lowest bits into a small whole number.
             split(self) -> (Self, Self) = {
                 let fraction = Self::and(self, Self::not(Self::splat(<$float>::NEG_INFINITY)));
                 let field = T.avx2.$right::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(self.0));
@@ -65,7 +63,7 @@ impl Register for Single {
     const CORRECTIONS: usize = 1;
 
     memory!(f32, 8);
-    shared!(f32, _mm256_cmp_ps _mm256_blendv_ps _mm256_round_ps _mm256_and_ps _mm256_or_ps _mm256_xor_ps _mm256_movemask_ps, _mm256_slli_epi32 _mm256_srli_epi32);
+    shared!(f32, _mm256_cmp_ps _mm256_blendv_ps _mm256_round_ps _mm256_and_ps _mm256_or_ps _mm256_xor_ps _mm256_movemask_ps _mm256_max_ps, _mm256_slli_epi32 _mm256_srli_epi32);
     intrinsics! { T.avx;
         add(other) = _mm256_add_ps;
         sub(other) = _mm256_sub_ps;
@@ -91,10 +89,12 @@ impl Register for Single {
 
 impl Register for Double {
     type Words = Wide;
-    const CORRECTIONS: usize = 5;
+    // The only estimate is in f32. Guarding its range and refining its 12 bits overloads the
+    // multipliers, while the divider works beside them.
+    const CORRECTIONS: usize = 0;
 
     memory!(f64, 4);
-    shared!(f64, _mm256_cmp_pd _mm256_blendv_pd _mm256_round_pd _mm256_and_pd _mm256_or_pd _mm256_xor_pd _mm256_movemask_pd, _mm256_slli_epi64 _mm256_srli_epi64);
+    shared!(f64, _mm256_cmp_pd _mm256_blendv_pd _mm256_round_pd _mm256_and_pd _mm256_or_pd _mm256_xor_pd _mm256_movemask_pd _mm256_max_pd, _mm256_slli_epi64 _mm256_srli_epi64);
     intrinsics! { T.avx;
         add(other) = _mm256_add_pd;
         sub(other) = _mm256_sub_pd;
@@ -113,13 +113,7 @@ impl Register for Double {
             let gathered = T.avx2._mm256_permutevar8x32_epi32(words.shift_right(shift).0, cast([0, 2, 4, 6, 0, 0, 0, 0]));
             Self(T.avx._mm256_cvtepi32_pd(T.avx._mm256_castsi256_si128(gathered)))
         };
-        // The only estimate is in f32, so the rare lanes outside its range take a true root.
-        rsqrt_estimate(self) -> Self = {
-            let narrow = T.sse._mm_rsqrt_ps(T.avx._mm256_cvtpd_ps(self.0));
-            let estimate = Self(T.avx._mm256_cvtps_pd(narrow));
-            let outside = Self::or(self.lower(Self::splat(1e-37)), Self::splat(1e38).lower(self));
-            if Self::any(outside) { Self::select(outside, Self::splat(1.0).div(self.sqrt()), estimate) } else { estimate }
-        };
+        rsqrt_estimate(self) -> Self = Self::splat(1.0).div(self.sqrt());
     }
 }
 

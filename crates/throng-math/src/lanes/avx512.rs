@@ -21,7 +21,7 @@ pub struct Double(__m512d);
 pub struct Wide(__m512i);
 
 macro_rules! shared {
-    ($mask:ty, $half:ident, $compare:ident $blend:ident $round:ident $mantissa:ident $exponent:ident $xor:ident) => {
+    ($mask:ty, $half:ident, $compare:ident $blend:ident $round:ident $mantissa:ident $exponent:ident $xor:ident $max:ident, $left:ident $bits:literal) => {
         type Mask = $mask;
 
         #[inline(always)]
@@ -37,6 +37,8 @@ macro_rules! shared {
             neg(self) -> Self = Self(T.avx512dq.$xor(self.0, Self::splat(-0.0).0));
             floor(self) -> Self = Self(T.avx512f.$round::<9>(self.0));
             round(self) -> Self = Self(T.avx512f.$round::<8>(self.0));
+            clamp(self, least: Self, most: Self) -> Self = most.min(Self(T.avx512f.$max(least.0, self.0)));
+            low_bits_as_exponent(self) -> Self = Self(cast(T.avx512f.$left::<$bits>(cast(self.0))));
             split(self) -> (Self, Self) =
                 (Self(T.avx512f.$mantissa::<0, 1>(self.0)), Self(T.avx512f.$exponent(self.0)));
             lower(self, other: Self) -> $mask = T.avx512f.$compare::<_CMP_LT_OQ>(self.0, other.0);
@@ -57,7 +59,7 @@ impl Register for Single {
     const CORRECTIONS: usize = 1;
 
     memory!(f32, 16);
-    shared!(u16, Single, _mm512_cmp_ps_mask _mm512_mask_blend_ps _mm512_roundscale_ps _mm512_getmant_ps _mm512_getexp_ps _mm512_xor_ps);
+    shared!(u16, Single, _mm512_cmp_ps_mask _mm512_mask_blend_ps _mm512_roundscale_ps _mm512_getmant_ps _mm512_getexp_ps _mm512_xor_ps _mm512_max_ps, _mm512_slli_epi32 23);
     intrinsics! { T.avx512f;
         add(other) = _mm512_add_ps;
         sub(other) = _mm512_sub_ps;
@@ -68,7 +70,6 @@ impl Register for Single {
         sqrt() = _mm512_sqrt_ps;
         min(other) = _mm512_min_ps;
         rsqrt_estimate() = _mm512_rsqrt14_ps;
-        scale(n) = _mm512_scalef_ps;
     }
     methods! {
         from_words(words: [Wide; 2], shift: u32) -> Self = {
@@ -83,7 +84,7 @@ impl Register for Double {
     const CORRECTIONS: usize = 3;
 
     memory!(f64, 8);
-    shared!(u8, Double, _mm512_cmp_pd_mask _mm512_mask_blend_pd _mm512_roundscale_pd _mm512_getmant_pd _mm512_getexp_pd _mm512_xor_pd);
+    shared!(u8, Double, _mm512_cmp_pd_mask _mm512_mask_blend_pd _mm512_roundscale_pd _mm512_getmant_pd _mm512_getexp_pd _mm512_xor_pd _mm512_max_pd, _mm512_slli_epi64 52);
     intrinsics! { T.avx512f;
         add(other) = _mm512_add_pd;
         sub(other) = _mm512_sub_pd;
@@ -94,7 +95,6 @@ impl Register for Double {
         sqrt() = _mm512_sqrt_pd;
         min(other) = _mm512_min_pd;
         rsqrt_estimate() = _mm512_rsqrt14_pd;
-        scale(n) = _mm512_scalef_pd;
     }
     methods! {
         from_words(words: Wide, shift: u32) -> Self =

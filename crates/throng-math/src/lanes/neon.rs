@@ -37,12 +37,13 @@ macro_rules! shared {
                 let estimate = Self(T.neon.$estimate(self.0));
                 estimate.mul(Self(T.neon.$step(self.0, estimate.mul(estimate).0)))
             };
-            // Adding 1 / EPSILON moves a small whole number into the lowest bits, and back.
-            scale(self, n: Self) -> Self = {
-                let biased = n.add(Self::splat(1.0 / <$float>::EPSILON + (<$float>::MAX_EXP - 2) as $float));
-                let half = T.neon.$left::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(biased.0));
-                self.add(self).mul(Self(cast(half)))
+            clamp(self, least: Self, most: Self) -> Self = {
+                let raised = Self::select(self.lower(least), least, self);
+                Self::select(most.lower(raised), most, raised)
             };
+            low_bits_as_exponent(self) -> Self =
+                Self(cast(T.neon.$left::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(self.0))));
+            // Subtracting 1 / EPSILON turns the lowest bits into a small whole number.
             split(self) -> (Self, Self) = {
                 let field = T.neon.$right::<{ <$float>::MANTISSA_DIGITS as i32 - 1 }>(cast(self.0));
                 let biased = Self::or(cast(field), cast(Self::splat(1.0 / <$float>::EPSILON).0));

@@ -90,7 +90,7 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
 
     /// The factor that corrects a power of an estimate whose square is too large by `excess`.
     #[inline(always)]
-    fn correction(excess: Self, series: &[f64; 6]) -> Self {
+    fn correction(excess: Self, series: &[f64; 4]) -> Self {
         // At 0 and infinity the excess is NaN, and any positive factor keeps the estimate right.
         let excess = Self::new(each!(u => excess.0[u].min(S::splat(Element::narrow(0.25)))));
         elementary::polynomial(excess, &series[..=S::CORRECTIONS])
@@ -177,15 +177,31 @@ impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
         // The series are those of (1 + e)^(-1/2) and (1 + e)^(-3/2).
         rsqrt(self) -> Self = {
             let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
-            let series = [1.0, -0.5, 0.375, -0.3125, 0.2734375, -0.24609375];
+            if S::CORRECTIONS == 0 {
+                return y;
+            }
+            let series = [1.0, -0.5, 0.375, -0.3125];
             y * Self::correction((self * y).mul_add(y, -1.0), &series)
         };
         rsqrt_cubed(self) -> Self = {
+            if S::CORRECTIONS == 0 {
+                return (self * self.sqrt()).recip();
+            }
             let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
-            let (square, series) = (y * y, [1.0, -1.5, 1.875, -2.1875, 2.4609375, -2.70703125]);
+            let (square, series) = (y * y, [1.0, -1.5, 1.875, -2.1875]);
             square * y * Self::correction(self.mul_add(square, -1.0), &series)
         };
-        exp(self) -> Self = elementary::exp(self, Self::DOUBLE);
+        // Loops over `exp` wait on its chain of instructions, so this is the shortest one. Adding
+        // `shift` rounds n into the lowest bits, as the exponent field of 2^(n - 1), which is 0 at `least`.
+        exp(self) -> Self = {
+            let (least, most, shift) =
+                if Self::DOUBLE { (-708.5, 710.0, 1.5 / f64::EPSILON + 1022.0) } else { (-87.5, 89.0, 1.5 / f64::from(f32::EPSILON) + 126.0) };
+            let (least, most) = (S::splat(Element::narrow(least)), S::splat(Element::narrow(most)));
+            let x = Self::new(each!(u => self.0[u].clamp(least, most)));
+            let shifted = x.mul_add(std::f64::consts::LOG2_E, shift);
+            let power = Self::new(each!(u => shifted.0[u].low_bits_as_exponent()));
+            elementary::twice_exp_of_rest(x, shifted - shift, Self::DOUBLE) * power
+        };
         ln(self) -> Self = elementary::ln(self, Self::DOUBLE);
         sin(self) -> Self = self.sine(0.0, f64::sin);
         cos(self) -> Self = self.sine(1.0, f64::cos);
@@ -195,7 +211,6 @@ impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
 
 impl<S: Register, const U: usize, Tag> Exponent for Pack<S, U, Tag> {
     methods! {
-        scale(self, n: Self) -> Self = Self::new(each!(u => self.0[u].scale(n.0[u])));
         split(self) -> (Self, Self) =
             (Self::new(each!(u => self.0[u].split().0)), Self::new(each!(u => self.0[u].split().1)));
     }

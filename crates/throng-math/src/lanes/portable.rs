@@ -4,7 +4,7 @@ use super::register::memory;
 use super::{Register, Words};
 
 macro_rules! scalar {
-    ($name:ident, $float:ty, $bits:ty) => {
+    ($name:ident, $float:ty) => {
         #[derive(Clone, Copy)]
         pub struct $name($float);
 
@@ -35,10 +35,9 @@ macro_rules! scalar {
                 round(self) -> Self = Self(self.0.round_ties_even());
                 min(self, other: Self) -> Self = if self.0 < other.0 { self } else { other };
                 rsqrt_estimate(self) -> Self = Self(1.0 / self.0.sqrt());
-                scale(self, n: Self) -> Self = {
-                    let field = (n.0 + (<$float>::MAX_EXP - 2) as $float) as $bits;
-                    Self(2.0 * self.0 * <$float>::from_bits(field << (<$float>::MANTISSA_DIGITS - 1)))
-                };
+                clamp(self, least: Self, most: Self) -> Self = Self(self.0.clamp(least.0, most.0));
+                low_bits_as_exponent(self) -> Self =
+                    Self(<$float>::from_bits(self.0.to_bits() << (<$float>::MANTISSA_DIGITS - 1)));
                 split(self) -> (Self, Self) = {
                     let fraction = self.0.to_bits() & !<$float>::NEG_INFINITY.to_bits();
                     let field = self.0.to_bits() >> (<$float>::MANTISSA_DIGITS - 1);
@@ -57,8 +56,8 @@ macro_rules! scalar {
         }
     };
 }
-scalar!(Single, f32, u32);
-scalar!(Double, f64, u64);
+scalar!(Single, f32);
+scalar!(Double, f64);
 
 impl Words for u32 {
     methods! {

@@ -12,6 +12,7 @@ pub trait Register: Copy + Send + Sync + 'static {
 
     const LANES: usize;
     /// How many terms of a series take [`rsqrt_estimate`](Self::rsqrt_estimate) to full precision.
+    /// With 0, a root and a division are faster than any estimate.
     const CORRECTIONS: usize;
 
     /// Runs `work`, which must be inlined, with this instruction set enabled.
@@ -38,8 +39,10 @@ pub trait Register: Copy + Send + Sync + 'static {
     /// `self` if it is below `other`, else `other`; so `other` if `self` is NaN.
     fn min(self, other: Self) -> Self;
     fn rsqrt_estimate(self) -> Self;
-    /// See `Exponent::scale`.
-    fn scale(self, n: Self) -> Self;
+    /// `self` brought between `least` and `most`, or NaN if it is NaN.
+    fn clamp(self, least: Self, most: Self) -> Self;
+    /// The power of two, or 0, whose exponent field is the lowest bits of `self`.
+    fn low_bits_as_exponent(self) -> Self;
     /// See `Exponent::split`.
     fn split(self) -> (Self, Self);
 

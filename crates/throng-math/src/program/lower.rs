@@ -34,7 +34,7 @@ impl Trace {
             |op: &Op| matches!(op, Op::Unary(Unary::Exp | Unary::Ln | Unary::Sin | Unary::Cos, _));
         if missing == Missing::DoubleFunctions && found(function, &lowered) {
             lowered = lowered.rewritten(|op, results| match op {
-                Op::Unary(Unary::Exp, x) => Some(elementary::exp(results.number(x), true)),
+                Op::Unary(Unary::Exp, x) => Some(exp(results.number(x))),
                 Op::Unary(Unary::Ln, x) => Some(elementary::ln(results.number(x), true)),
                 Op::Unary(Unary::Sin, x) => Some(sine(results.number(x), 0.0)),
                 Op::Unary(Unary::Cos, x) => Some(sine(results.number(x), 1.0)),
@@ -63,23 +63,26 @@ fn ladder() -> impl Iterator<Item = (Traced, f64)> {
     (0..10).rev().map(|bit| (Traced::literal((1 << bit).into()), 2f64.powi(1 << bit)))
 }
 
+/// As on lanes, results next to the subnormal range are flushed to 0.
+fn exp(x: Traced) -> Traced {
+    let bounded = x.clamp_max(Traced::literal(710.0));
+    let n = (bounded * Traced::literal(std::f64::consts::LOG2_E)).round_ties_even();
+    let exponent = n - Traced::literal(1.0);
+    let (down, mut left) = (exponent.lower(Traced::literal(0.0)), exponent.abs());
+    let mut value = elementary::twice_exp_of_rest(bounded, n, true);
+    for (step, power) in ladder() {
+        let (taken, factor) =
+            (left.greater_equal(step), Traced::select(down, power.recip(), power));
+        (value, left) = (
+            Traced::select(taken, value * factor, value),
+            Traced::select(taken, left - step, left),
+        );
+    }
+    Traced::select(x.lower(Traced::literal(-707.9)), Traced::literal(0.0), value)
+}
+
 /// For f64, without access to the bits: one exact multiplication for each bit of the exponent.
 impl Exponent for Traced {
-    fn scale(self, n: Self) -> Self {
-        let down = n.lower(Self::literal(0.0));
-        let (mut value, mut left) = (self, n.abs());
-        // The ladder reaches 1023, and one more step 1024.
-        for (step, power) in ladder().chain([(Self::literal(1.0), 2.0)]) {
-            let taken = left.greater_equal(step);
-            let factor = Self::select(down, power.recip(), power);
-            (value, left) = (
-                Self::select(taken, value * factor, value),
-                Self::select(taken, left - step, left),
-            );
-        }
-        value
-    }
-
     fn split(self) -> (Self, Self) {
         let small = self.lower(Self::literal(1.0));
         let mut value = Self::select(small, self * 2f64.powi(1022), self);

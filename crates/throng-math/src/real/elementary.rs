@@ -3,15 +3,12 @@
 //! Reduction constants are split into parts so short that their products are exact, so none of
 //! this depends on `mul_add` being fused.
 
-use std::f64::consts::{FRAC_2_PI, LOG2_E, SQRT_2};
+use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
 use super::Real;
 
-/// A `Real` whose binary exponent can be read and changed.
+/// A `Real` whose binary exponent can be read.
 pub trait Exponent: Real {
-    /// `self * 2^n`, for a whole `n` from two above the least normal exponent to one above the most.
-    fn scale(self, n: Self) -> Self;
-
     /// The significand in [1, 2) and the exponent of a positive normal number.
     fn split(self) -> (Self, Self);
 }
@@ -46,8 +43,9 @@ fn ln_2(double: bool) -> [f64; 2] {
     }
 }
 
+/// `2 e^x / 2^n`, where `n` is the whole number nearest to `x / ln(2)`.
 #[inline(always)]
-pub fn exp<R: Exponent>(x: R, double: bool) -> R {
+pub fn twice_exp_of_rest<R: Real>(x: R, n: R, double: bool) -> R {
     // One, then Chebyshev fits of (e^r - 1) / r for |r| <= ln(2) / 2.
     const SINGLE: [f64; 6] = [
         1.0,
@@ -71,13 +69,16 @@ pub fn exp<R: Exponent>(x: R, double: bool) -> R {
         2.7626495546432196e-7,
         2.5105312729622103e-8,
     ];
-    let (least, most) = if double { (-707.9, 710.0) } else { (-86.9, 89.0) };
-    let bounded = x.clamp_max(R::literal(most));
-    let n = (bounded * R::literal(LOG2_E)).round_ties_even();
-    let r = reduce(bounded, n, &ln_2(double));
-    let near = if double { polynomial(r, &DOUBLE) } else { polynomial(r, &SINGLE) };
-    // Flushing keeps subnormals, which stall some processors, out of the sums that follow.
-    R::select(x.lower(R::literal(least)), R::literal(0.0), near.scale(n))
+    let (r, series) = (reduce(x, n, &ln_2(double)), if double { &DOUBLE[..] } else { &SINGLE });
+    // Terms are taken in pairs, which halves the chain of dependent instructions.
+    let (square, mut k) = (r * r, series.len() - 2);
+    let mut value = r.mul_add(R::literal(2.0 * series[k + 1]), R::literal(2.0 * series[k]));
+    while k > 0 {
+        k -= 2;
+        let pair = r.mul_add(R::literal(2.0 * series[k + 1]), R::literal(2.0 * series[k]));
+        value = value.mul_add(square, pair);
+    }
+    value
 }
 
 /// The logarithm of a positive normal number, plus `shift * ln(2)`.
