@@ -10,10 +10,11 @@ use crate::harness::{Outcome, Suite};
 use crate::support::{DOUBLE, assert_close, assert_refused, fixture, host, settings};
 
 pub fn register(suite: &mut Suite) {
-    on_every_backend!(suite, increments_below_one_ulp_add_up);
+    on_every_backend!(suite, compensation_survives_the_compiler);
     on_backends!(suite, [ndarray, wgpu, cuda]: every_rule_follows_a_circle);
     once!(
         suite,
+        increments_below_one_ulp_add_up,
         slopes_match_the_declared_orders,
         pythagorean_problem,
         jovian_planets_for_a_thousand_years,
@@ -94,19 +95,20 @@ fn every_rule_follows_a_circle<B: ThrongBackend>(device: &B::Device) -> Outcome 
     Ok(())
 }
 
-fn increments_below_one_ulp_add_up<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    let start = Bodies::<B>::from_slices(&[[2000.0]], &[[0.01]], &[1.0], device)?;
-    let end = |mut bodies: Bodies<B>| {
-        (0..10_000).try_for_each(|_| {
-            bodies.drifted(bodies.velocities(), 0.001).map(|next| bodies = next)
-        })?;
-        Ok::<_, throng::Error>(host(bodies.positions())[0])
-    };
-    assert!((end(start.clone().compensated())? - 2000.1).abs() < 0.001);
-    let mut sim =
-        Simulation::new(start.compensated(), Vec::<Gravity>::new(), Leapfrog::new(0.001))?;
-    sim.run(100)?;
-    assert!((host(sim.bodies().positions())[0] - 2000.001).abs() < 1e-4);
+/// Where a body at 2000 in f32 has got to, in steps that each move it by a twelfth of its last digit.
+fn creep<B: ThrongBackend>(steps: u64, device: &B::Device) -> Result<f64> {
+    let start = Bodies::<B>::from_slices(&[[2000.0]], &[[0.01]], &[1.0], device)?.compensated();
+    let mut sim = Simulation::new(start, Vec::<Gravity>::new(), Leapfrog::new(0.001))?;
+    sim.run(steps).map(|()| host(sim.bodies().positions())[0])
+}
+
+fn increments_below_one_ulp_add_up() -> Outcome {
+    assert!((creep::<Cpu>(10_000, &Default::default())? - 2000.1).abs() < 0.001);
+    Ok(())
+}
+
+fn compensation_survives_the_compiler<B: ThrongBackend>(device: &B::Device) -> Outcome {
+    assert!((creep::<B>(100, device)? - 2000.001).abs() < 1e-4);
     Ok(())
 }
 
@@ -139,6 +141,28 @@ fn radau_in_hard_places() -> Outcome {
         Simulation::new(start, Field::new(|x| -x), Radau15::new(1.0).with_max_step(0.01))?;
     sim.run(10)?;
     assert!((sim.time() - 0.1).abs() < 1e-16);
+
+    // A first step that is far too short grows, though at first nothing changes but round-off.
+    for precision in [Precision::F32, Precision::F64] {
+        let eight = Bodies::<Cpu>::figure_eight((DOUBLE.0, precision))?;
+        let mut sim = Simulation::new(eight, Gravity::new(), Radau15::new(1e-14))?;
+        sim.run(100)?;
+        assert!(sim.time() > 1.0 && (sim.energy()? + 1.287141992).abs() < 1e-5);
+    }
+    // In Euler's collinear orbit, the middle body's acceleration is nothing but round-off.
+    let (places, speed) = ([[0.1, 0.3], [1.1, 0.3], [-0.9, 0.3]], 1.25_f64.sqrt());
+    let line = Bodies::<Cpu>::from_slices(
+        &places,
+        &[[0.0; 2], [0.0, speed], [0.0, -speed]],
+        &[1.0; 3],
+        DOUBLE,
+    )?;
+    let mut sim = Simulation::new(line, Gravity::new(), Radau15::new(0.01))?;
+    sim.run_until(6.0)?;
+    assert!(
+        sim.steps() < 200
+            && (host(sim.bodies().positions())[2] - 0.1 - (6.0 * speed).cos()).abs() < 1e-8
+    );
 
     // Two bodies at rest meet at time π/4.
     let pair = Bodies::<Cpu>::from_slices(&[[-0.5], [0.5]], &[[0.0]; 2], &[1.0; 2], DOUBLE)?;

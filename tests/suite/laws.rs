@@ -10,7 +10,8 @@ use crate::support::{DOUBLE, Setting, assert_close, assert_refused, host, number
 const NIST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/cases/nist-lj-");
 
 pub fn register(suite: &mut Suite) {
-    on_backends!(suite, [ndarray, wgpu, cuda]: charges_and_softenings, lennard_jones_in_a_box, a_body_at_the_edge_keeps_its_neighbours);
+    on_backends!(suite, [ndarray, wgpu, fusion, cuda]: lennard_jones_in_a_box);
+    on_backends!(suite, [ndarray, wgpu, cuda]: charges_and_softenings, a_body_at_the_edge_keeps_its_neighbours);
     once!(suite, laws_add_up, two_sets_make_the_whole, bad_settings);
     suite.add_with_file("laws::nist_reference_values", &format!("{NIST}1.xyz"), nist);
 }
@@ -145,6 +146,13 @@ fn lennard_jones_in_a_box<B: ThrongBackend>(device: &B::Device) -> Outcome {
 
 fn a_body_at_the_edge_keeps_its_neighbours<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in settings::<B>(device) {
+        let far = setting.at_rest(&[[0.0], [1.25], [1e24]], &[1.0; 3])?;
+        let slope = lennard_jones(1.25, [1.0; 2])[1];
+        setting.check_to(
+            &host(LennardJones::new().with_cutoff(2.5).accelerations(&far)?),
+            &[slope, -slope, 0.0],
+            1e-5,
+        );
         // Wrapped in f32, the first would land on 2892 itself; in f64, the last would.
         let positions = [[-2.6e-5, 1.0], [1.25, 1.0], [2890.5, 1.0], [-1e-20, 2.5]];
         let atoms = setting.at_rest(&positions, &[1.0; 4])?.with_box(&[2892.0; 2])?;
@@ -224,6 +232,10 @@ fn bad_settings() -> Outcome {
     assert_refused(
         law.clone().with_species("Ar", 1.0, 1.0).accelerations(&atoms),
         &["with_species"],
+    );
+    assert_refused(
+        law.clone().with_species("Kr", 1.0, 1.0).with_pair(["Kr", "kr"], 1.0, 1.0).energies(&named),
+        &["`kr`"],
     );
     assert_refused(Coulomb::new().accelerations(&atoms), &["charges"]);
     assert_refused(atoms.clone().with_box(&[1.0, 1.0]), &["3 axes"]);

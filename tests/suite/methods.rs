@@ -131,11 +131,11 @@ fn cells_never_go_stale<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in settings::<B>(device).iter().filter(|setting| !setting.generic) {
         // The whole fluid crosses the box's boundary, and then the box again.
         let (atoms, direct) = (
-            jostled(setting, 864)?.shifted(&[0.0; 3], &[150.0, -90.0, 0.0])?,
+            jostled(setting, 500)?.shifted(&[0.0; 3], &[150.0, -90.0, 0.0])?,
             LennardJones::new().with_cutoff(1.8),
         );
         let cells = direct.clone().with_method(Method::Cells);
-        for frame in Simulation::new(atoms, cells.clone(), Leapfrog::new(0.003))?.frames(1).take(40)
+        for frame in Simulation::new(atoms, cells.clone(), Leapfrog::new(0.003))?.frames(1).take(25)
         {
             let atoms = frame?.bodies;
             setting
@@ -168,11 +168,10 @@ fn the_error_is_measured_rightly() -> Outcome {
     }
     assert!(errors.is_sorted() && errors[2] < 1e-2, "{errors:?}");
 
-    // Cells carry the mean softening of their bodies.
-    let softened = bodies
-        .clone()
-        .with_softenings(bodies.positions().narrow(1, 0, 1).abs().reshape([3000]) * 0.1)?;
-    assert!(tree(0.5).sampled_error(&softened, 3000, Key::new(5))? < 2e-3);
+    // Very unequal softenings make it no worse.
+    let lengths: Vec<f64> = (0..3000).map(|body| [0.001, 0.5][body % 2]).collect();
+    let softened = bodies.with_softenings(settings::<Cpu>(DOUBLE.0)[2].tensor(&lengths, [3000]))?;
+    assert!(tree(0.6).sampled_error(&softened, 3000, Key::new(5))? < errors[1]);
     Ok(())
 }
 

@@ -106,7 +106,7 @@ pub struct Outputs {
     /// Plot the error in energy against time
     #[arg(long, value_name = "OUT.png")]
     pub energy_plot: Option<PathBuf>,
-    /// Save the run at the start, at intervals, on Ctrl-C and at the end
+    /// Save the run after its first step, at intervals, on Ctrl-C and at the end
     #[arg(long, value_name = "OUT")]
     pub checkpoint: Option<PathBuf>,
     /// The seconds between checkpoints
@@ -161,7 +161,7 @@ pub enum Preset {
     GalaxyCollision,
     /// Three bodies on one orbit, of period 6.32591398
     FigureEight,
-    /// The Sun and eight planets, in au and years
+    /// The Sun and eight planets, in au and years; the masses include G
     SolarSystem,
     /// A melting crystal in a box; 4,000 atoms, --force lj --cutoff 2.5
     LjFluid,

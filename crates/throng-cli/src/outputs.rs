@@ -39,6 +39,14 @@ impl<'a> Files<'a> {
     /// Fails now if an output cannot be written, or would replace something that it should not.
     pub fn create(outputs: &'a Outputs, input: Option<&Path>, resumed: bool) -> Outcome<Self> {
         let Outputs { last, trajectory, gif, png, energy_plot, checkpoint, .. } = outputs;
+        let extension = last
+            .as_ref()
+            .and_then(|path| path.extension())
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        if ["xyz", "extxyz", "npy", "npz", "pvd"].iter().any(|other| extension == *other) {
+            return Err("--final writes CSV, so its name should end in .csv; --trajectory writes the other formats".into());
+        }
         // The output of the input's own kind may take its place.
         let (successor, other) = if resumed { (checkpoint, last) } else { (last, checkpoint) };
         let mut taken = Vec::new();
@@ -81,12 +89,7 @@ impl<'a> Files<'a> {
     }
 
     /// Records whatever is due when the run has come this far, from 0 to 1.
-    pub fn observe<B: ThrongBackend>(
-        &mut self,
-        sim: &Run<B>,
-        progress: f64,
-        notes: &str,
-    ) -> Outcome {
+    pub fn observe<B: ThrongBackend>(&mut self, sim: &Run<B>, progress: f64) -> Outcome {
         let before = std::mem::replace(&mut self.progress, progress);
         let passed = |parts: f64| (progress * parts).floor() > (before * parts).floor();
         let frames = (FRAME_BODIES / sim.bodies().len().max(1)).clamp(50, FRAMES);
@@ -97,7 +100,10 @@ impl<'a> Files<'a> {
                 passed(frames as f64),
                 passed(ENERGY_SAMPLES),
             ],
-        )?;
+        )
+    }
+
+    pub fn save_if_due<B: ThrongBackend>(&mut self, sim: &Run<B>, notes: &str) -> Outcome {
         if self.saved.is_none_or(|saved| saved.elapsed() >= self.outputs.checkpoint_every) {
             self.save(sim, notes)?;
         }
@@ -133,7 +139,10 @@ impl<'a> Files<'a> {
     pub fn finish<B: ThrongBackend>(mut self, sim: &Run<B>, whole: bool, notes: &str) -> Outcome {
         let mut outcomes = vec![self.save(sim, notes), self.record(sim, [true, true, whole])];
         let Outputs { last, energy_plot, .. } = self.outputs;
-        let plot = energy_plot.iter().filter(|_| whole || self.energies.len() > 1);
+        if energy_plot.is_some() && self.energies.len() < 2 {
+            eprintln!("note: the run was too short for a plot of its energy");
+        }
+        let plot = energy_plot.iter().filter(|_| self.energies.len() > 1);
         let files = (last.iter().filter(|_| whole).map(|path| sim.bodies().write_csv(path)))
             .chain(self.trajectory.into_iter().map(Trajectory::finish))
             .chain(self.pictures.into_iter().map(Picture::finish))

@@ -21,7 +21,7 @@ pub struct Law {
     pub force: Option<Force>,
     /// The constant of gravity, or of Coulomb's force [default: 1]
     #[arg(long = "G", value_name = "G", allow_hyphen_values = true)]
-    constant: Option<f64>,
+    pub constant: Option<f64>,
     /// The Plummer softening length [default: 0]
     #[arg(long, value_name = "EPS", allow_hyphen_values = true)]
     pub softening: Option<f64>,

@@ -47,6 +47,9 @@ fn generate<B: ThrongBackend>(
     let bodies = match preset {
         Preset::Plummer => Bodies::plummer(count.unwrap_or(1000), key, on)?,
         Preset::FigureEight => Bodies::figure_eight(on)?,
+        Preset::SolarSystem if law.constant.is_some_and(|g| g != 1.0) => {
+            return Err("the masses of this preset include G = 4π² already; leave out --G".into());
+        }
         Preset::SolarSystem => Bodies::solar_system(on)?,
         Preset::GalaxyCollision => {
             if law.force != Some(Force::Lj) {
@@ -133,7 +136,7 @@ fn carry_out<B: ThrongBackend>(
         .with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?);
     let mut advance = || -> Outcome {
         let mut done = end.steps == Some(0) || end.until == Some(first_time);
-        files.observe(&sim, 0.0, &notes_text)?;
+        files.observe(&sim, 0.0)?;
         while !done {
             if stop.load(Ordering::Relaxed) {
                 return Err(Interrupted.into());
@@ -149,18 +152,23 @@ fn carry_out<B: ThrongBackend>(
             };
             elapsed += started.elapsed();
             bar.set_position((1000.0 * progress(&sim)) as u64);
-            files.observe(&sim, progress(&sim), &notes_text)?;
+            files.observe(&sim, progress(&sim))?;
+            files.save_if_due(&sim, &notes_text)?;
         }
         Ok(())
     };
     let outcome = advance();
     bar.finish_and_clear();
-    // What there is so far is kept, whatever stopped the run.
+    // A run that could not start replaces nothing. Otherwise what there is so far is kept.
+    if sim.steps() == first_step && outcome.as_ref().is_err_and(|error| !error.is::<Interrupted>())
+    {
+        return outcome;
+    }
     let finished = files.finish(&sim, outcome.is_ok(), &notes_text);
     if let Err(error) = outcome {
         finished.err().into_iter().for_each(|also| eprintln!("note: {also}"));
         if error.is::<Interrupted>() {
-            eprintln!("stopped at step {}, time {}", sim.steps(), sim.time());
+            eprintln!("stopped at step {}, time {:?}", sim.steps(), sim.time());
         }
         return Err(error);
     }
@@ -178,7 +186,7 @@ fn report<B: ThrongBackend>(sim: &Run<B>, notes: &Notes, seconds: f64, json: boo
         });
         return Ok(writeln!(out, "{summary}")?);
     }
-    writeln!(out, "{bodies} bodies, {steps} steps to time {time}, in {seconds:.3} s")?;
+    writeln!(out, "{bodies} bodies, {steps} steps to time {time:?}, in {seconds:.3} s")?;
     let drift = if initial == 0.0 {
         String::new()
     } else {

@@ -37,7 +37,7 @@ impl AtomicFile {
         };
         let replaceable = existing.as_ref().is_none_or(fs::Metadata::is_file);
         let Some(target) = destination(path).filter(|_| replaceable) else {
-            let writer = BufWriter::new(File::options().append(true).open(path)?);
+            let writer = BufWriter::new(open_directly(path)?);
             return Ok(Self { path: path.to_owned(), writer, swap: None });
         };
         if existing.as_ref().is_some_and(|file| file.permissions().readonly()) {
@@ -67,6 +67,15 @@ impl AtomicFile {
         let _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
         Ok(())
     }
+}
+
+/// Standard output is shared and not opened again, or the two would write over each other in a file.
+fn open_directly(path: &Path) -> io::Result<File> {
+    #[cfg(unix)]
+    if ["/dev/stdout", "/dev/fd/1"].map(Path::new).contains(&path) {
+        return std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from);
+    }
+    File::options().append(true).open(path)
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

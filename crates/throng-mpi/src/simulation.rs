@@ -1,5 +1,7 @@
 //! A simulation whose bodies are shared among the ranks.
 
+use std::hash::{DefaultHasher, Hasher};
+
 use throng::burn::tensor::Tensor;
 use throng::sim::{
     Bodies, Checkpoint, ForceLaw, Integrator, Leapfrog, PairLaw, Rk4, Simulation, SymplecticEuler,
@@ -62,10 +64,16 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
 
     /// This rank's share, after a check that the ranks agree on what there is to share.
     fn share(world: &World, all: &Bodies<B>) -> Result<Bodies<B>> {
-        let sizes = world.join(&[all.len() as f64, all.dimension() as f64])?;
-        if sizes.chunks(2).any(|size| size != &sizes[..2]) {
-            return Err(Error::Shape(format!(
-                "every rank must pass the same bodies, but their numbers and dimensions are {sizes:?}"
+        let mut digest = DefaultHasher::new();
+        // In f32, because two machines' mathematical libraries may round a preset differently.
+        read(all.masses())?
+            .into_iter()
+            .chain(read(all.positions())?)
+            .for_each(|x| digest.write_u32((x as f32).to_bits()));
+        let digests = world.join(&[(digest.finish() >> 11) as f64])?;
+        if let Some(rank) = digests.iter().position(|&digest| digest != digests[0]) {
+            return Err(Error::Invalid(format!(
+                "every rank must pass the same bodies, but those of ranks 0 and {rank} differ"
             )));
         }
         all.slice(rows(world, all.len(), world.rank()))

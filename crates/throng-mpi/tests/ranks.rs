@@ -126,6 +126,13 @@ fn on_rank(world: &World, case: &str, folder: &Path) -> Result<()> {
         "relay" => relay(world, folder),
         "error" if world.rank() == 1 => Err(Error::Invalid("the disk is on fire".into())),
         "panic" if world.rank() == 1 => panic!("the disk is on fire"),
+        "mismatch" => RingSimulation::new(
+            world,
+            &cluster(5)?.shifted(&[world.rank() as f64; 3], &[0.0; 3])?,
+            GRAVITY,
+            RULE,
+        )?
+        .run(1),
         "collision" => {
             let bodies = Bodies::<Cpu>::from_slices(
                 &[[0.0], [1.0], [0.0]],
@@ -189,6 +196,7 @@ fn main() -> ExitCode {
         ("error", "rank 1: the disk is on fire"),
         ("panic", "the disk is on fire"),
         ("collision", "not finite"),
+        ("mismatch", "same bodies"),
     ] {
         trials.push(Trial::test(format!("one_{case}_ends_all_ranks"), move || {
             let errors = launch(3, case, Path::new(".")).expect_err("the run fails");

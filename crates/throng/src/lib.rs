@@ -1,4 +1,30 @@
-//! Throng.
+//! Data-parallel arrays on [Burn](burn), with the same code on CUDA, wgpu and the CPU.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`sim`] | move bodies under pairwise forces |
+//! | [`pairs`] | reduce a [`formula`] over all pairs of rows, with gradients, in linear memory |
+//! | [`monte_carlo`] | average an integrand over [`random`] samples |
+//! | [`batch`] | deal rows into shuffled mini-batches |
+//!
+//! ```
+//! use throng::prelude::*;
+//!
+//! fn drift<B: ThrongBackend>(device: &B::Device) -> throng::Result<f64> {
+//!     let stars = Bodies::<B>::plummer(100, Key::new(7), device)?;
+//!     let mut sim = Simulation::new(stars, Gravity::new().with_softening(0.05), Leapfrog::new(1e-3))?;
+//!     let before = sim.energy()?;
+//!     sim.run(10)?;
+//!     Ok(sim.energy()? / before - 1.0)
+//! }
+//!
+//! assert!(drift::<Cpu>(&Default::default())?.abs() < 1e-5);
+//! # Ok::<(), throng::Error>(())
+//! ```
+//!
+//! The features `ndarray` (the default), `flex`, `wgpu` and `cuda` each add a backend type, and
+//! [`Choice`] picks one at run time. `autodiff`, `dataset` and `train` add those parts of Burn, and
+//! `pictures` adds GIFs and PNGs. Build with optimisation: without it, vector code is very slow.
 
 mod backend;
 pub mod batch;

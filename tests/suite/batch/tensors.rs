@@ -14,6 +14,7 @@ pub fn register(suite: &mut Suite) {
     on_every_backend!(
         suite,
         features_and_labels_are_shuffled_together,
+        a_column_of_labels_stays_with_wide_features,
         each_epoch_has_the_order_that_every_backend_gives,
         any_kind_and_axis_agrees_with_indexing,
         views_and_empty_tensors_are_dealt_rightly,
@@ -36,6 +37,16 @@ pub fn floats<B: ThrongBackend, const D: usize>(
 
 pub fn numbers(data: TensorData) -> Vec<u64> {
     data.iter::<f64>().map(|value| value as u64).collect()
+}
+
+/// Burn's `Fusion` would join the two selections, and read the column wrongly.
+fn a_column_of_labels_stays_with_wide_features<B: ThrongBackend>(device: &B::Device) -> Outcome {
+    let (x, y) = (floats::<B, 2>([33, 4], 1.0, device), floats::<B, 2>([33, 1], 4.0, device));
+    for (x, y) in Batches::new((x, y), 16)?.shuffle(Key::new(1)).epoch(0) {
+        let rows = x.dims()[0];
+        assert_eq!(numbers((x - y).into_data()), [0, 1, 2, 3].repeat(rows));
+    }
+    Ok(())
 }
 
 fn features_and_labels_are_shuffled_together<B: ThrongBackend>(device: &B::Device) -> Outcome {

@@ -174,6 +174,8 @@ fn failures_name_their_cause_and_lose_nothing() {
         ("simulate in.csv --dt 0.1 --steps 1 --friction 2", "--integrator langevin"),
         ("simulate in.csv --dt 0.1 --steps 1 --integrator langevin", "--temperature"),
         ("simulate --preset figure-eight --bodies 5 --dt 0.1 --steps 1", "always has 3"),
+        ("simulate in.csv --dt 0.1 --steps 1 --final a.npz", "writes CSV"),
+        ("simulate --preset solar-system --G 39 --dt 0.1 --steps 1", "include G"),
         ("forces in.csv --cutoff 2", "--force lj"),
         ("forces in.csv --force lj --method cells", "--cutoff"),
         ("forces in.csv --force lj --cutoff 3 --box 5", "half the box"),

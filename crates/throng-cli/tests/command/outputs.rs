@@ -40,3 +40,31 @@ fn a_run_that_blows_up_leaves_its_last_good_state() {
     assert!(folder.read("run.csv").lines().last().unwrap().starts_with("3,3.0,1,"));
     assert_eq!(throng::sim::Checkpoint::read(folder.path("saved")).unwrap().steps(), 3);
 }
+
+#[test]
+fn a_run_that_cannot_start_replaces_nothing() {
+    let folder = Folder::with("");
+    let line = "simulate --preset figure-eight --backend ndarray --dt 0.01 --trajectory run.csv --checkpoint saved";
+    folder.run(&format!("{line} --steps 3")).unwrap();
+    let contents = || ["run.csv", "saved"].map(|name| fs::read(folder.path(name)).unwrap());
+    let before = contents();
+    assert!(folder.run(&format!("{line} --until -1")).unwrap_err().contains("never lead"));
+    assert_eq!(contents(), before);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_final_state_can_share_standard_output() {
+    let folder = Folder::with("");
+    let out = fs::File::create(folder.path("out")).unwrap();
+    assert!(
+        folder
+            .command(&format!("{RUN} --final /dev/stdout"))
+            .stdout(out)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(folder.read("out").starts_with("mass,x,") && folder.read("out").lines().count() == 6);
+}

@@ -9,7 +9,7 @@ use throng_math::lanes::Element;
 use throng_math::pairs::cpu;
 use throng_math::pairs::lists::{Lists, Reach};
 
-use super::{PairJob, Table, Traversal, read, tensors};
+use super::{PairJob, Table, Traversal, read, select, tensors};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
 
@@ -70,12 +70,12 @@ pub(super) fn pair_sum<B: Backend>(
         let rows = sorted.order[done * TARGETS..].iter().take(lists.len() * TARGETS);
         let rows = indices(rows.copied().collect());
         done += lists.len();
-        let targets = targets.clone().map(|part| part.select(1, rows.clone()));
+        let targets = targets.clone().map(|part| select(part, 1, rows.clone()));
         parts.push(sum(Batch { tables: [targets, sources.clone()], lists })?);
     }
     let mut places = vec![0; sorted.order.len()];
     (0..).zip(&sorted.order).for_each(|(place, &row)| places[row as usize] = place);
-    Ok(Tensor::cat(parts, 1).select(1, indices(places)))
+    Ok(select(Tensor::cat(parts, 1), 1, indices(places)))
 }
 
 /// [`Lists`] of either precision.
@@ -131,7 +131,7 @@ pub(super) fn generic<B: Backend>(
         let targets = targets.clone().map(|part| part.narrow(1, group * TARGETS, count));
         tensors::pair_sum(
             &job,
-            [targets, sources.clone().map(|part| part.select(1, list.clone()))],
+            [targets, sources.clone().map(|part| select(part, 1, list.clone()))],
             false,
         )
     };

@@ -10,6 +10,7 @@ mod gpu;
 mod job;
 mod listed;
 mod pace;
+mod select;
 pub(crate) mod tensors;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ pub(crate) use job::{
     AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, Traversal, formula_error,
 };
 pub(crate) use pace::Pace;
+pub(crate) use select::{select, unfused};
 pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};
 
 use crate::{Precision, Result};

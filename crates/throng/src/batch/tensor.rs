@@ -12,6 +12,7 @@ use throng_io::array::Storage;
 use super::data::{Columns, Data, Finish, Infallible};
 use super::source::{Layout, Source};
 use super::{Array, convert, digest};
+use crate::backend::unfused;
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result, ThrongBackend};
 
@@ -199,7 +200,9 @@ impl<B: Backend, K: Kind<B>> Resident<B, K> {
         }
         let indices = TensorData::new(rows.iter().map(|&row| row as i64).collect(), [rows.len()]);
         let indices = Tensor::<B, 1, Int>::from_data(indices, &device);
-        K::select(self.tensor.clone(), self.axis, indices.into_primitive())
+        unfused::<B, _>(&device, || {
+            K::select(self.tensor.clone(), self.axis, indices.into_primitive())
+        })
     }
 }
 

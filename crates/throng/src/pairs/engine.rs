@@ -14,6 +14,8 @@ type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
 #[derive(Clone, Debug)]
 pub(super) struct Engine<B: Backend> {
     pub path: Path,
+    /// Whether gradients come from Burn recording each tensor operation, unseen by `is_tracked`.
+    pub recorded: bool,
     pub admit: fn(&B::Device, Precision, usize) -> Result<()>,
     pub reshape: fn(FloatTensor<B>, Shape) -> FloatTensor<B>,
     pub is_tracked: fn(&FloatTensor<B>) -> bool,
@@ -26,6 +28,7 @@ impl<B: ThrongBackend> Engine<B> {
     pub(super) fn native() -> Self {
         Self {
             path: B::PATH,
+            recorded: false,
             admit: B::admit,
             reshape: B::reshape,
             is_tracked: B::is_tracked,
@@ -40,9 +43,9 @@ impl<B: Backend> Engine<B> {
     pub(super) fn generic() -> Self {
         Self {
             path: Path::Generic,
+            recorded: true,
             admit: |device, precision, _| tensors::admit::<B>(device, precision),
             reshape: B::float_reshape,
-            // Under autodiff, Burn records the tensor operations themselves.
             is_tracked: |_| false,
             magnitudes: tensors::magnitudes,
             sum: |job, tables, _| tensors::pair_sum(job, tables, false),

@@ -371,7 +371,14 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         let mut bound = std::borrow::Cow::Borrowed(self);
         if let Some(declared) = declared.filter(|_| !self.pairs.sizes().contains(&0)) {
             let numbers = self.parameters.numbers()?;
-            scales = Scales::choose(&self.pairs, &declared, &numbers, &request.extras, lengths)?;
+            scales = Scales::choose(
+                &self.pairs,
+                &declared,
+                &numbers,
+                &request.extras,
+                lengths,
+                self.cutoff,
+            )?;
             if !scales.is_identity() {
                 let Self { pairs, parameters, cutoff, .. } = bound.to_mut();
                 scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras);

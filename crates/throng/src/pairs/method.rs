@@ -30,7 +30,8 @@ pub enum Method {
     Cells,
     /// The approximation of Barnes and Hut, in O(n log m) time: a distant cell counts as one source
     /// at its centre of mass. It is for sums with one weight a source, none negative, in open space
-    /// of up to three dimensions. It has no gradient.
+    /// of up to three dimensions. It has no gradient. Sources' values are taken to be lengths, such as
+    /// softenings: a cell has their mean, and is opened sooner the more they differ.
     Tree {
         /// The opening angle, from 0, which is exact, to 1.
         theta: f64,
@@ -88,6 +89,11 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         match (pairs.method, cutoff) {
             (Method::Direct, _) => Ok(Traversal::Direct),
             _ if pairs.sizes()[0] > 1 => refuse("a batch of systems needs the direct method"),
+            _ if pairs.engine.recorded && B::ad_enabled(&pairs.tables[0].positions.device()) => {
+                refuse(
+                    "its lists would cut the recorded gradient; use `Pairs::new`, or the direct method",
+                )
+            }
             (Method::Cells, None) => refuse("it needs a cutoff; set one, or use another method"),
             (Method::Cells, Some(cutoff)) => {
                 let side =

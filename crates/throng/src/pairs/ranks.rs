@@ -7,7 +7,7 @@ use throng_math::pairs::terms::Signed;
 
 use super::Mapped;
 use super::mapped::{Bound, Plan, Request};
-use crate::backend::{PairJob, Ranking, refit};
+use crate::backend::{PairJob, Ranking, refit, select};
 use crate::{Error, Result};
 
 /// Of equal values, the source with the lowest index wins. NaN wins over every number, so that it
@@ -97,7 +97,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         let tables = [(targets, owners), (sources, chosen)].map(|(table, rows)| {
             table.map(|part| {
                 let [systems, length, columns] = part.dims();
-                part.reshape([systems * length, 1, columns]).select(0, rows.clone())
+                select(part.reshape([systems * length, 1, columns]), 0, rows.clone())
             })
         });
         Ok((self.pairs.engine.sum)(

@@ -43,6 +43,7 @@ impl Scales {
         parameters: &[f64],
         weights: &[Option<Tensor<B, 3>>; 2],
         lengths: i32,
+        cutoff: Option<f64>,
     ) -> Result<Self> {
         // Each tensor is tagged with what it measures: length, mass or weight.
         let sides = if pairs.within { 1 } else { 2 };
@@ -72,6 +73,8 @@ impl Scales {
                 _ => {}
             }
         }
+        // No pair that counts is farther apart than a cutoff, however far an outlier lies.
+        sizes[0] = sizes[0].min(cutoff.unwrap_or(f64::INFINITY));
         // Inputs of moderate size are left alone, which saves passes over them.
         let slack = if pairs.precision == Precision::F32 { [7, 24, 24] } else { [50, 200, 200] };
         let [length, mass, weight] = [0, 1, 2].map(|kind| {

@@ -11,6 +11,8 @@ use crate::lanes::Element;
 const LEAF: usize = 16;
 /// The fewest points that are worth other threads.
 const PARALLEL: usize = 8192;
+/// A cell counts as larger by this many times the range of its values, which are lengths.
+const SPREADS: f64 = 2.0;
 const KEY_BITS: u32 = 21;
 
 /// A cube's share of the sorted points. Its descendants follow it.
@@ -82,6 +84,11 @@ impl Octree {
     ) -> Vec<(Point, f64)> {
         let (count, mut sums) = (self.points.len(), vec![0.0; width]);
         let mut centres = vec![([0.0; 3], 0.0); self.cells.len()];
+        // The least and the most of each cell's values, if the rows have any.
+        let mut ranges = vec![
+            [f64::INFINITY, f64::NEG_INFINITY];
+            if width > dimension + 1 { self.cells.len() } else { 0 }
+        ];
         for (at, cell) in self.cells.iter().enumerate().rev() {
             // Offsets from the first point keep coincident points exactly where they are.
             let first = cell.start as usize * width;
@@ -105,6 +112,21 @@ impl Octree {
             }
             rows[own + width - 1] = E::narrow(mass);
 
+            let mut spread = 0.0;
+            if !ranges.is_empty() {
+                let widen = |[a, b]: [f64; 2], [least, most]: [f64; 2]| [a.min(least), b.max(most)];
+                let values = |source: u32| &rows[source as usize * width..][dimension..width - 1];
+                ranges[at] = match cell.family {
+                    1 => cell
+                        .sources()
+                        .flat_map(values)
+                        .map(|&value| [value.into(); 2])
+                        .fold(ranges[at], widen),
+                    _ => self.children(at).map(|child| ranges[child]).fold(ranges[at], widen),
+                };
+                spread = ranges[at][1] - ranges[at][0];
+            }
+
             // Barnes's rule: a centre of mass that is off the middle opens the cell that much sooner.
             // With an angle up to 1, a cell is then always opened for a target inside it.
             let Bounds { low, high } = self.bounds[at];
@@ -115,7 +137,7 @@ impl Octree {
                     },
                 );
             let middle = std::array::from_fn(|axis| 0.5 * low[axis] + 0.5 * high[axis]);
-            let near = 2.0 * self.bounds[at].longest().1 / angle
+            let near = (2.0 * self.bounds[at].longest().1 + SPREADS * spread) / angle
                 + Bounds::of(middle).distance2(centre).sqrt();
             centres[at] = (centre, near * near);
         }

@@ -56,8 +56,13 @@ pub(super) fn lowered(
 
 /// Elements in a tile: few enough for a CPU's cache, or enough to keep a GPU busy.
 fn tile_elements<B: Backend>(device: &B::Device) -> usize {
+    if is_host::<B>(device) { 1 << 15 } else { 1 << 20 }
+}
+
+/// A plain `Backend` can only be told by its name.
+fn is_host<B: Backend>(device: &B::Device) -> bool {
     let name = B::name(device);
-    if name.contains("ndarray") || name.contains("flex") { 1 << 15 } else { 1 << 20 }
+    name.contains("ndarray") || name.contains("flex")
 }
 
 /// The natural logarithm, also where the backend's own cannot be trusted.

@@ -8,10 +8,13 @@ use rayon::prelude::*;
 use throng_math::program::{Input, Op};
 
 use super::evaluate::{Evaluator, Value};
-use super::{lowered, tile_elements};
-use crate::backend::{PairJob, Ranking, Table, Traversal, listed};
+use super::{is_host, lowered, tile_elements};
+use crate::backend::{PairJob, Ranking, Table, Traversal, listed, unfused};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Result};
+
+/// Sources that a GPU sums on their own, before it sums those sums.
+const FOLD: usize = 32;
 
 struct Tiles<'a, B: Backend> {
     job: &'a PairJob,
@@ -109,13 +112,28 @@ impl<'a, B: Backend> Tiles<'a, B> {
     fn sum(&self, [systems, targets]: [Range<usize>; 2], length: usize) -> Result<Tensor<B, 2>> {
         let mut totals =
             vec![self.evaluator.full([systems.len(), targets.len(), 1], 0.0); self.job.outputs()];
-        for sources in blocks(self.sizes[2], length) {
+        // A GPU adds a row up in order, which is slow and loses digits, so there long rows are folded first.
+        let (m, fold) = (
+            self.sizes[2],
+            self.sizes[2] > 4 * FOLD && !is_host::<B>(&self.evaluator.placement.device),
+        );
+        let whole = if fold { m / FOLD * FOLD } else { m };
+        for sources in blocks(whole, length).chain((whole < m).then_some(whole..m)) {
+            let folds = if fold && sources.end <= whole { sources.len() / FOLD } else { 1 };
             let tile = [systems.clone(), targets.clone(), sources];
             let (dropped, mut totals) = (self.dropped(&tile), totals.iter_mut());
             self.evaluate(&tile, &mut |values| {
                 let kept = match &dropped {
                     Some(dropped) => values.mask_fill(dropped.clone(), 0.0),
                     None => values,
+                };
+                let [systems, targets, length] = kept.dims();
+                let kept = if folds > 1 {
+                    kept.reshape([systems, targets * folds, length / folds])
+                        .sum_dim(2)
+                        .reshape([systems, targets, folds])
+                } else {
+                    kept
                 };
                 totals
                     .next()
@@ -164,7 +182,10 @@ impl<'a, B: Backend> Tiles<'a, B> {
             self.finish()?;
         }
         let indices = Tensor::cat(found, 2);
-        Ok((values.gather(2, indices.clone()).flatten(0, 1), indices.flatten(0, 1)))
+        Ok((
+            unfused::<B, _>(device, || values.gather(2, indices.clone())).flatten(0, 1),
+            indices.flatten(0, 1),
+        ))
     }
 }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::newton::{Newton, Quantity, Side};
 use super::{Bodies, ForceLaw, Record, halves, pair_law};
-use crate::backend::{read, zeros};
+use crate::backend::{read, select, zeros};
 use crate::pairs::Method;
 use crate::{Error, Key, Result, ThrongBackend};
 
@@ -113,7 +113,7 @@ impl Gravity {
         }
         let parts =
             vec![sum(&massive, None)?, sum(&side(bodies).select(&split.massless), Some(&massive))?];
-        Ok(Tensor::cat(parts, 0).select(0, split.places.clone()))
+        Ok(select(Tensor::cat(parts, 0), 0, split.places.clone()))
     }
 
     fn pull<B: ThrongBackend>(

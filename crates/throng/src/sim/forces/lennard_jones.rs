@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use burn::tensor::Tensor;
 
 use super::{Bodies, Record, halves, pair_law};
-use crate::backend::upload;
+use crate::backend::{select, upload};
 use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
 use crate::{Error, Result, ThrongBackend};
@@ -122,6 +122,10 @@ impl LennardJones {
                 "σ is {sigma} and ε is {epsilon}, but both must be finite, σ above 0 and ε not negative"
             )));
         }
+        // A misspelt name would otherwise leave the pair that was meant with the means.
+        for species in self.named.keys().flatten() {
+            self.between([species; 2].map(String::as_str))?;
+        }
         Ok(bodies.pairs_or_with(sources)?.with_method(self.method))
     }
 
@@ -156,8 +160,8 @@ impl LennardJones {
             table.into_iter().flat_map(|[sigma, epsilon]| [sigma, epsilon / unit]).collect();
         let numbers = upload((0..count).map(|kind| kind as f64).collect(), [count, 1], &on);
         let pairs = pairs
-            .with_target_values(upload(table, [own.0.len(), 2 * count], &on).select(0, own.1))?
-            .with_source_values(numbers.select(0, other.1))?;
+            .with_target_values(select(upload(table, [own.0.len(), 2 * count], &on), 0, own.1))?
+            .with_source_values(select(numbers, 0, other.1))?;
         Ok((pairs, count, unit))
     }
 

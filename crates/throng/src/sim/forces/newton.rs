@@ -41,7 +41,8 @@ impl<B: ThrongBackend> Side<B> {
     }
 
     pub(super) fn select(&self, rows: &Tensor<B, 1, Int>) -> Self {
-        let select = |tensor: &Tensor<B, 2>| tensor.clone().select(0, rows.clone());
+        let select =
+            |tensor: &Tensor<B, 2>| crate::backend::select(tensor.clone(), 0, rows.clone());
         Self {
             positions: select(&self.positions),
             weights: select(&self.weights),

@@ -170,10 +170,10 @@ impl<B: ThrongBackend> Integrator<B> for Radau15<B> {
                         &read(first.clone())?,
                         &changes,
                         bodies.dimension(),
-                        1e3 * round_off,
+                        4.0 * round_off,
                     );
                     // The term of degree 7 is about (step / timescale)⁷ / 7! of the acceleration.
-                    found.map_or((1.0, 0), |(steps, body)| {
+                    found.map_or((GROWTH, 0), |(steps, body)| {
                         (steps * (5040.0 * tolerance).powf(1.0 / 7.0), body)
                     })
                 }
