@@ -13,6 +13,9 @@ use crate::real::{Real, Sink};
 /// Systems that one task takes.
 const TASK: usize = 8 * GROUP;
 
+/// Systems that are rearranged together.
+const RUN: usize = 8;
+
 /// Whether the systems fill the lanes better than the targets of one do.
 pub(super) fn suits(systems: usize, targets: usize, sources: usize) -> bool {
     systems >= 32 && targets <= 16 && sources <= 256
@@ -45,13 +48,41 @@ fn transpose<E: Element>(
     for (part, first_column, columns) in table.parts(dimension, width) {
         let each = table.rows * columns;
         let systems = &part[first * each..][..count * each];
-        for at in 0..each {
-            let lanes =
-                &mut to[(at / columns * width + first_column + at % columns) * GROUP..][..count];
-            for (lane, &value) in lanes.iter_mut().zip(systems[at..].iter().step_by(each)) {
-                *lane = value;
+        // Several systems go at once, so that each store is a whole vector. The last is repeated to fill them.
+        for lane in (0..count).step_by(RUN) {
+            let run: [&[E]; RUN] =
+                std::array::from_fn(|k| &systems[(lane + k).min(count - 1) * each..][..each]);
+            let (mut place, mut column) = (first_column, 0);
+            for at in 0..each {
+                to[place * GROUP + lane..][..RUN].copy_from_slice(&run.map(|system| system[at]));
+                (place, column) = if column + 1 < columns {
+                    (place + 1, column + 1)
+                } else {
+                    (place + 1 + width - columns, 0)
+                };
             }
         }
+    }
+}
+
+/// Rearranges `[value][GROUP]` as whole systems of `each` values.
+fn untranspose<E: Element>(values: &[E], each: usize, to: &mut [E]) {
+    let (values, mut runs) =
+        (&values.as_chunks::<GROUP>().0[..each], to.chunks_exact_mut(RUN * each));
+    let mut lane = 0;
+    for run in &mut runs {
+        let mut systems = run.chunks_exact_mut(each);
+        let mut run: [&mut [E]; RUN] =
+            std::array::from_fn(|_| &mut systems.next().expect("a whole run")[..each]);
+        for at in 0..each {
+            run.iter_mut()
+                .zip(&values[at][lane..lane + RUN])
+                .for_each(|(system, &value)| system[at] = value);
+        }
+        lane += RUN;
+    }
+    for (at, value) in runs.into_remainder().iter_mut().enumerate() {
+        *value = values[at % each][lane + at / each];
     }
 }
 
@@ -121,11 +152,7 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
             for (sum, values) in sums.iter().zip(values.chunks_exact_mut(GROUP)) {
                 sum.store(values);
             }
-            for (lane, system) in result.chunks_exact_mut(each).enumerate() {
-                for (value, lanes) in system.iter_mut().zip(values.as_chunks::<GROUP>().0) {
-                    *value = lanes[lane % GROUP];
-                }
-            }
+            untranspose(&values, each, result);
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::real::{Real, Sink};
 
 /// Sources summed in the working precision before the sum joins a total in f64.
 const BLOCK: usize = 256;
-/// The same when reactions are kept, which must stay in the first-level cache.
-const MUTUAL_BLOCK: usize = 64;
+/// When reactions are kept, the bytes of a block's for one output, which must stay in the first-level cache.
+const REACTION_BYTES: usize = 4096;
 
 /// Some targets, some sources, and what to do with their pairs.
 pub struct Tile<'a, E> {
@@ -104,7 +104,7 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
     };
     let ([target_width, source_width], outputs) = (tile.problem.layout.widths(), tile.outputs);
     let (zero, width, slots) = (Pack::<S, U, Tag>::constant(0.0), U * S::LANES, sums.len());
-    let block_length = if MUTUAL { MUTUAL_BLOCK } else { BLOCK };
+    let block_length = if MUTUAL { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK };
     let mut reactions = vec![zero.0[0]; if MUTUAL { block_length * slots } else { 0 }];
     let skip_self = !MUTUAL && tile.problem.skip_self;
     for start in tile.source_rows.clone().step_by(block_length) {
