@@ -20,7 +20,7 @@ fn main() -> Result<()> {
 
     let [positions, ..] = sim.bodies().to_vecs()?;
     println!(
-        "after {} steps mass 3 is at {:.1?} (expected [6.9, 20.3])",
+        "after {} steps mass 3 is at {:.1?} (expected near [6.9, 20.3])",
         sim.steps(),
         &positions[..2]
     );

@@ -48,13 +48,10 @@ fn ragged_tiles<B: ThrongBackend>(device: &B::Device) -> Outcome {
             setting.path(Pairs::new(setting.column(&[-1.0, 1.0]), setting.column(&[1.0, 1.0])))?;
         assert_eq!(host(signs.map_rows(ProductSquared, []).sum()?), [2.0; 4]);
     }
-    // So many targets that the sources are not shared out, and one thread meets them all.
-    let [x, y] = [131_072, 70_000].map(|count| Tensor::<B, 2>::zeros([count, 1], device));
-    if Pairs::within(y.clone())?.path() == throng::Path::Kernel {
-        assert!(
-            host(Pairs::new(x, y)?.map_fn(|r2| r2 + 1.0).sum()?).iter().all(|&sum| sum == 70_000.0)
-        );
-    }
+    // The sources of a minimum are never shared out, so one thread meets them all.
+    let sources = Tensor::<B, 1, Int>::arange(0..140_000, device).float().unsqueeze_dim(1);
+    let pairs = Pairs::new(Tensor::<B, 2>::full([1, 1], 140_000.0, device), sources)?;
+    assert_eq!(host(pairs.map_fn(|r2| r2).min()?), [1.0]);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::slice::IterMut;
 
 use super::interpreted::{Operands, U, prepare};
-use super::packed::GROUP;
+use super::packed::{Aligned, GROUP};
 use super::schedule::for_each;
 use super::{Problem, Table};
 use crate::lanes::{Element, Pack, Register, WithRegister};
@@ -108,11 +108,11 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
         // With reactions the targets are the sources, and each pair is visited once.
         let sides = if mutual && problem.layout.values == [0, 0] { 1 } else { 2 };
         let mut packed: Vec<_> = (0..sides)
-            .map(|side| vec![E::default(); tables[side].rows * widths[side] * GROUP])
+            .map(|side| Aligned::zeros(tables[side].rows * widths[side] * GROUP))
             .collect();
         let mut machine = Machine::<S, U>::new(problem.trace);
         let mut sums = vec![Pack::<S, U>::constant(0.0); each];
-        let mut values = vec![E::default(); each * GROUP];
+        let mut values = Aligned::zeros(each * GROUP);
         for (index, result) in result.chunks_mut(width * each).enumerate() {
             for side in 0..sides {
                 let (first, count) = (first + index * width, result.len() / each);

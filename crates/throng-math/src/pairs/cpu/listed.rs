@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::packed::{GROUP, WINDOW};
+use super::packed::{Aligned, GROUP, WINDOW};
 use super::tile::{Fold, Tile};
 use super::{Form, Problem, Table};
 use crate::pairs::lists::{Lists, Reach};
@@ -24,12 +24,7 @@ pub fn sum_listed<E: Form>(
     let mut grouped = vec![E::default(); tables[0].rows * outputs];
     let groups = grouped.par_chunks_mut(TARGETS * outputs).zip(lists.order().par_chunks(TARGETS));
     let buffers = || {
-        (
-            Vec::new(),
-            Vec::new(),
-            vec![E::default(); GROUP * target_width],
-            vec![0.0; GROUP * outputs],
-        )
+        (Vec::new(), Vec::new(), Aligned::zeros(GROUP * target_width), vec![0.0; GROUP * outputs])
     };
     groups.enumerate().with_min_len(4).for_each_init(
         buffers,

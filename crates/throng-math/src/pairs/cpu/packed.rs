@@ -1,5 +1,7 @@
 //! The rows, rearranged for the loops.
 
+use std::ops::{Deref, DerefMut};
+
 use super::Table;
 use crate::lanes::Element;
 
@@ -7,6 +9,36 @@ use crate::lanes::Element;
 pub const GROUP: usize = 128;
 /// How far past the start of a source's row, or of its extras, a compiled loop may read.
 pub const WINDOW: usize = 12;
+
+/// Numbers that start on a cache line, so that no load of a register straddles two.
+pub(super) struct Aligned<E> {
+    all: Vec<E>,
+    start: usize,
+}
+
+impl<E: Element> Aligned<E> {
+    pub(super) fn zeros(length: usize) -> Self {
+        let spare = 64 / size_of::<E>();
+        let mut all = vec![E::default(); length + spare];
+        let start = all.as_ptr().align_offset(64).min(spare);
+        all.truncate(start + length);
+        Self { all, start }
+    }
+}
+
+impl<E> Deref for Aligned<E> {
+    type Target = [E];
+
+    fn deref(&self) -> &[E] {
+        &self.all[self.start..]
+    }
+}
+
+impl<E> DerefMut for Aligned<E> {
+    fn deref_mut(&mut self) -> &mut [E] {
+        &mut self.all[self.start..]
+    }
+}
 
 impl<'a, E: Element> Table<'a, E> {
     /// The rows of one system out of `systems`.
@@ -40,12 +72,13 @@ impl<'a, E: Element> Table<'a, E> {
         width: usize,
         length: usize,
         place: impl Fn(usize, usize) -> usize,
-    ) -> Vec<E> {
-        let mut packed = vec![E::default(); length];
+    ) -> Aligned<E> {
+        let mut packed = Aligned::zeros(length);
+        let to = &mut *packed;
         for (part, first, columns) in self.parts(dimension, width) {
             for row in 0..self.rows {
                 for column in 0..columns {
-                    packed[place(row, first + column)] = part[row * columns + column];
+                    to[place(row, first + column)] = part[row * columns + column];
                 }
             }
         }
@@ -53,14 +86,14 @@ impl<'a, E: Element> Table<'a, E> {
     }
 
     /// As targets. The lanes after the last row hold zeros, and their results are never read.
-    pub(super) fn grouped(&self, dimension: usize, width: usize) -> Vec<E> {
+    pub(super) fn grouped(&self, dimension: usize, width: usize) -> Aligned<E> {
         self.scatter(dimension, width, self.rows.next_multiple_of(GROUP) * width, |row, column| {
             grouped_index(row, column, width)
         })
     }
 
     /// As sources: whole rows, one after another.
-    pub(super) fn interleaved(&self, dimension: usize, width: usize) -> Vec<E> {
+    pub(super) fn interleaved(&self, dimension: usize, width: usize) -> Aligned<E> {
         self.scatter(dimension, width, self.rows * width + WINDOW, |row, column| {
             row * width + column
         })

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::packed::{GROUP, grouped_index};
+use super::packed::{Aligned, GROUP, grouped_index};
 use super::tile::{Fold, Tile};
 use super::{Form, Problem, Table, across};
 use crate::program::Side;
@@ -51,8 +51,8 @@ fn ungroup<E: Form>(totals: &[f64], outputs: usize, result: &mut [E]) {
 struct System<'a, E> {
     problem: &'a Problem<'a>,
     outputs: usize,
-    targets: Vec<E>,
-    sources: Vec<E>,
+    targets: Aligned<E>,
+    sources: Aligned<E>,
     rows: [usize; 2],
     parallel: bool,
 }

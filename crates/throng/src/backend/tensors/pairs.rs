@@ -13,8 +13,10 @@ use crate::backend::{PairJob, Ranking, Table, Traversal, listed, unfused};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Result};
 
-/// Sources that a GPU sums on their own, before it sums those sums.
-const FOLD: usize = 32;
+/// A GPU adds a row up in order, which is slow and loses digits, so a longer row is folded first.
+const ROW: usize = 128;
+/// The most sources in a tile.
+const SOURCES: usize = 8 * ROW;
 
 struct Tiles<'a, B: Backend> {
     job: &'a PairJob,
@@ -112,29 +114,20 @@ impl<'a, B: Backend> Tiles<'a, B> {
     fn sum(&self, [systems, targets]: [Range<usize>; 2], length: usize) -> Result<Tensor<B, 2>> {
         let mut totals =
             vec![self.evaluator.full([systems.len(), targets.len(), 1], 0.0); self.job.outputs()];
-        // A GPU adds a row up in order, which is slow and loses digits, so there long rows are folded first.
-        let (m, fold) = (
-            self.sizes[2],
-            self.sizes[2] > 4 * FOLD && !is_host::<B>(&self.evaluator.placement.device),
-        );
-        let whole = if fold { m / FOLD * FOLD } else { m };
+        let (m, folds) = (self.sizes[2], !is_host::<B>(&self.evaluator.placement.device));
+        let whole = if folds && m > ROW { m - m % (SOURCES / ROW) } else { m };
         for sources in blocks(whole, length).chain((whole < m).then_some(whole..m)) {
-            let folds = if fold && sources.end <= whole { sources.len() / FOLD } else { 1 };
             let tile = [systems.clone(), targets.clone(), sources];
             let (dropped, mut totals) = (self.dropped(&tile), totals.iter_mut());
             self.evaluate(&tile, &mut |values| {
-                let kept = match &dropped {
+                let mut kept = match &dropped {
                     Some(dropped) => values.mask_fill(dropped.clone(), 0.0),
                     None => values,
                 };
-                let [systems, targets, length] = kept.dims();
-                let kept = if folds > 1 {
-                    kept.reshape([systems, targets * folds, length / folds])
-                        .sum_dim(2)
-                        .reshape([systems, targets, folds])
-                } else {
-                    kept
-                };
+                while folds && kept.dims()[2] > ROW {
+                    let half = kept.dims()[2] / 2;
+                    kept = kept.clone().narrow(2, 0, half) + kept.narrow(2, half, half);
+                }
                 totals
                     .next()
                     .expect("there is a total for each output")
@@ -201,7 +194,7 @@ pub(crate) fn pair_sum<B: Backend>(
     Recorder::current().time(Activity::Kernel, job.title("generic"), || {
         let tiles = Tiles::new(job, tables)?;
         let [systems, n, m] = tiles.sizes;
-        let length = m.min(1024);
+        let length = m.min(SOURCES);
         let (bands, sum) = (tiles.bands(length), |band| tiles.sum(band, length));
         let parts: Result<Vec<_>> = if threads && bands.len() > 1 {
             bands.into_par_iter().map(sum).collect()
