@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// use throng::prelude::*;
 ///
 /// let bodies = Bodies::<Cpu>::plummer(2000, Key::new(7), &Default::default())?;
-/// let gravity = Gravity::new().with_method(Method::Tree { theta: 0.7 });
+/// let gravity = Gravity::new().with_method(Method::Tree { theta: 0.4 });
 /// assert!(gravity.sampled_error(&bodies, 100, Key::new(8))? < 2e-3);
 /// # Ok::<(), throng::Error>(())
 /// ```
