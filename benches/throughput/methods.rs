@@ -6,18 +6,19 @@ use throng::sim::LennardJones;
 use crate::Bench;
 use crate::gravity::cluster;
 
-const TREE: Gravity = Gravity::new().with_method(Method::Tree { theta: 0.7 });
-
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
     for n in bench.sizes(&[10_000], &[100_000, 200_000, 1_000_000], &[4_000_000]) {
+        // A small cluster needs a smaller angle for the same error.
+        let tree =
+            Gravity::new().with_method(Method::Tree { theta: if n < 100_000 { 0.5 } else { 0.7 } });
         let prepare = |device: &B::Device| {
             let bodies = cluster::<B>(n, Precision::F32, device)?;
-            let error = TREE.sampled_error(&bodies, 1000, Key::new(5))?;
+            let error = tree.sampled_error(&bodies, 1000, Key::new(5))?;
             eprintln!("the tree's error on {n} bodies is {error:.2e}");
             assert!(error <= 1.8e-3, "a coarser tree than the peer's would be no fair comparison");
             Ok(bodies)
         };
-        bench.time("tree", &format!("f32/{n}"), n, prepare, |bodies| TREE.accelerations(bodies));
+        bench.time("tree", &format!("f32/{n}"), n, prepare, |bodies| tree.accelerations(bodies));
     }
     // The melt of LAMMPS's own benchmark. It is timed once the crystal has gone.
     for (precision, n) in bench.sizes(
