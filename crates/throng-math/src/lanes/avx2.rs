@@ -89,9 +89,8 @@ impl Register for Single {
 
 impl Register for Double {
     type Words = Wide;
-    // The only estimate is in f32. Guarding its range and refining its 12 bits overloads the
-    // multipliers, while the divider works beside them.
-    const CORRECTIONS: usize = 0;
+    // The only estimate is in f32.
+    const CORRECTIONS: usize = 4;
 
     memory!(f64, 4);
     shared!(f64, _mm256_cmp_pd _mm256_blendv_pd _mm256_round_pd _mm256_and_pd _mm256_or_pd _mm256_xor_pd _mm256_movemask_pd _mm256_max_pd, _mm256_slli_epi64 _mm256_srli_epi64);
@@ -114,6 +113,26 @@ impl Register for Double {
             Self(T.avx._mm256_cvtepi32_pd(T.avx._mm256_castsi256_si128(gathered)))
         };
         rsqrt_estimate(self) -> Self = Self::splat(1.0).div(self.sqrt());
+        // The high halves of eight numbers become one register of f32 and back by a change of the
+        // exponent's bias and a shift, which is much faster than converting them.
+        narrow_estimates(self, other: Self) -> Option<([Self; 2], bool)> = {
+            #[inline(always)]
+            fn word(word: u32) -> __m256i {
+                Wide::splat(word).0
+            }
+            let avx2 = T.avx2;
+            let high = cast(T.avx._mm256_shuffle_ps::<0xDD>(cast(self.0), cast(other.0)));
+            let bias = word((1023 - 127) << 20);
+            let singles = avx2._mm256_slli_epi32::<3>(avx2._mm256_sub_epi32(high, bias));
+            let roots = cast(T.avx._mm256_rsqrt_ps(cast(singles)));
+            let roots = avx2._mm256_add_epi32(avx2._mm256_srli_epi32::<3>(roots), bias);
+            // The 254 exponents of f32 are moved to the bottom of the signed range, for one comparison.
+            let lowered = avx2._mm256_add_epi32(high, word((1 << 31) - ((1023 - 126) << 20)));
+            let beyond = avx2._mm256_cmpgt_epi32(lowered, word((1 << 31) + (254 << 20) - 1));
+            let first = Self(cast(avx2._mm256_unpacklo_epi32(word(0), roots)));
+            let second = Self(cast(avx2._mm256_unpackhi_epi32(word(0), roots)));
+            Some(([first, second], !Single::any(Single(cast(beyond)))))
+        };
     }
 }
 

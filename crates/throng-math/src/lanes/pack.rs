@@ -7,6 +7,13 @@ use super::{Element, Register, Words};
 use crate::real::elementary::{self, Exponent};
 use crate::real::{Real, sealed::Sealed};
 
+/// The series of (1 + e)^(-1/2) and (1 + e)^(-3/2). The fifth power is folded into the lower ones by
+/// Chebyshev's economisation, which leaves under 0.2 epsilons of f64 for a 12-bit estimate.
+const ROOT_SERIES: [[f64; 5]; 2] = [
+    [1.0, -0.499_999_999_999_977_8, 0.375, -0.312_500_165_348_921_17, 0.273_437_5],
+    [1.0, -1.499_999_999_999_755_5, 1.875, -2.187_501_818_838_132_6, 2.460_937_5],
+];
+
 /// `U` registers.
 ///
 /// `Tag` makes the type differ from loop to loop. Each loop then gets its own copy of a formula,
@@ -88,12 +95,48 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
         S::any(all)
     }
 
-    /// The factor that corrects a power of an estimate whose square is too large by `excess`.
+    /// `self` to the power −1/2, or −3/2 if `CUBED`: the processor's estimate, times a series in the
+    /// excess of its square.
     #[inline(always)]
-    fn correction(excess: Self, series: &[f64; 4]) -> Self {
-        // At 0 and infinity the excess is NaN, and any positive factor keeps the estimate right.
-        let excess = Self::new(each!(u => excess.0[u].min(S::splat(Element::narrow(0.25)))));
-        elementary::polynomial(excess, &series[..=S::CORRECTIONS])
+    fn inverse_root<const CUBED: bool>(self) -> Self {
+        if S::CORRECTIONS == 0 {
+            return self.divided_root::<CUBED>();
+        }
+        let (mut y, mut narrow, mut in_range) = (self, false, true);
+        for pair in 0..U.div_ceil(2) {
+            let (a, b) = (2 * pair, if 2 * pair + 1 < U { 2 * pair + 1 } else { 2 * pair });
+            [y.0[a], y.0[b]] = match self.0[a].narrow_estimates(self.0[b]) {
+                Some((estimates, all)) => {
+                    (narrow, in_range) = (true, in_range & all);
+                    estimates
+                }
+                None => [self.0[a].rsqrt_estimate(), self.0[b].rsqrt_estimate()],
+            };
+        }
+        let (power, excess) = match CUBED {
+            true => (y * y * y, self.mul_add(y * y, -1.0)),
+            false => (y, (self * y).mul_add(y, -1.0)),
+        };
+        let series = &ROOT_SERIES[usize::from(CUBED)][..=S::CORRECTIONS];
+        if !narrow {
+            // At 0 and infinity the excess is NaN, and any positive factor keeps the estimate right.
+            let excess = Self::new(each!(u => excess.0[u].min(S::splat(Element::narrow(0.25)))));
+            return power * elementary::polynomial(excess, series);
+        }
+        let value = power * elementary::polynomial(excess, series);
+        if in_range {
+            return value;
+        }
+        rarely();
+        // A lane in range keeps its value, so that it does not depend on its neighbours.
+        let estimated = self.greater_equal(f64::from(f32::MIN_POSITIVE))
+            & self.lower(4.0 / f64::from(f32::MIN_POSITIVE));
+        Self::select(estimated, value, self.divided_root::<CUBED>())
+    }
+
+    #[inline(always)]
+    fn divided_root<const CUBED: bool>(self) -> Self {
+        if CUBED { self * self.sqrt() } else { self.sqrt() }.recip()
     }
 
     #[inline(always)]
@@ -109,6 +152,10 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
         Self::select(large, Self::load(&lanes), value)
     }
 }
+
+/// Marks a branch as unlikely.
+#[cold]
+fn rarely() {}
 
 #[cold]
 #[inline(never)]
@@ -174,23 +221,8 @@ impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
         floor(self) -> Self = Self::new(each!(u => self.0[u].floor()));
         round_ties_even(self) -> Self = Self::new(each!(u => self.0[u].round()));
         sqrt(self) -> Self = Self::new(each!(u => self.0[u].sqrt()));
-        // The series are those of (1 + e)^(-1/2) and (1 + e)^(-3/2).
-        rsqrt(self) -> Self = {
-            let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
-            if S::CORRECTIONS == 0 {
-                return y;
-            }
-            let series = [1.0, -0.5, 0.375, -0.3125];
-            y * Self::correction((self * y).mul_add(y, -1.0), &series)
-        };
-        rsqrt_cubed(self) -> Self = {
-            if S::CORRECTIONS == 0 {
-                return (self * self.sqrt()).recip();
-            }
-            let y = Self::new(each!(u => self.0[u].rsqrt_estimate()));
-            let (square, series) = (y * y, [1.0, -1.5, 1.875, -2.1875]);
-            square * y * Self::correction(self.mul_add(square, -1.0), &series)
-        };
+        rsqrt(self) -> Self = self.inverse_root::<false>();
+        rsqrt_cubed(self) -> Self = self.inverse_root::<true>();
         // Loops over `exp` wait on its chain of instructions, so this is the shortest one. Adding
         // `shift` rounds n into the lowest bits, as the exponent field of 2^(n - 1), which is 0 at `least`.
         exp(self) -> Self = {

@@ -39,6 +39,11 @@ pub trait Register: Copy + Send + Sync + 'static {
     /// `self` if it is below `other`, else `other`; so `other` if `self` is NaN.
     fn min(self, other: Self) -> Self;
     fn rsqrt_estimate(self) -> Self;
+    /// Where the estimate has a narrow range: those of two registers, and whether all lanes are in it.
+    #[inline(always)]
+    fn narrow_estimates(self, _other: Self) -> Option<([Self; 2], bool)> {
+        None
+    }
     /// `self` brought between `least` and `most`, or NaN if it is NaN.
     fn clamp(self, least: Self, most: Self) -> Self;
     /// The power of two, or 0, whose exponent field is the lowest bits of `self`.

@@ -113,6 +113,19 @@ fn functions_keep_their_error_bounds_in_f64() {
 }
 
 #[test]
+fn roots_in_f64_are_close_at_the_ends_of_an_estimate_and_ignore_other_lanes() {
+    let ends = [-127, -126, 127, 128].map(|exponent| 2f64.powi(exponent));
+    let xs = [ends.map(f64::next_down).to_vec(), ends.to_vec(), spread(1.0, 4.0)].concat();
+    let cubed = Function::Unary(Unary::RsqrtCubed);
+    check::<f64>(cubed, &xs, |x| x.powf(-1.5), |_| 3.0);
+    let beside_zeros: Vec<f64> = xs.iter().flat_map(|&x| [x, 0.0]).collect();
+    for isa in Isa::available() {
+        let mixed = f64::dispatch(isa, Apply(cubed, &beside_zeros)).into_iter().step_by(2);
+        assert!(mixed.eq(f64::dispatch(isa, Apply(cubed, &xs))));
+    }
+}
+
+#[test]
 fn normals_match_the_inverse_error_function() {
     // From mpmath, at 60 digits.
     let quantiles = [

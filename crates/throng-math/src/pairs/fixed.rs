@@ -7,7 +7,7 @@ use crate::real::{Output, Real, Sink, sealed::Sealed};
 
 /// A vector of `D` components.
 #[derive(Clone, Copy, Debug)]
-pub struct Fixed<R, const D: usize>(pub [R; D]);
+pub struct Fixed<R, const D: usize>(pub(crate) [R; D]);
 
 /// The vector whose component `axis` is `value`, made without a closure.
 macro_rules! vector {

@@ -27,7 +27,8 @@ pub trait Radial<const P: usize = 0>: Clone + Send + Sync + 'static {
     /// with the same results, a few times slower.
     fn eval<R: Real>(&self, r2: R, parameters: [R; P]) -> R;
 
-    /// The units of the result and the parameters. Declare them, and physical units work in f32.
+    /// The units of the result and the parameters. Declare them, and physical units work in f32
+    /// in `sum`, `weighted_sum` and `displacement_sum`.
     fn scaling(&self) -> Option<Scaling<P>> {
         None
     }

@@ -21,6 +21,7 @@ impl Units {
     }
 
     /// The powers of length and of mass.
+    #[doc(hidden)]
     pub const fn powers(self) -> [i32; 2] {
         [self.length, self.mass]
     }
@@ -62,6 +63,7 @@ pub struct Declared {
     pub values: [Vec<Units>; 2],
 }
 
+#[doc(hidden)]
 impl<const P: usize> From<Scaling<P>> for Declared {
     fn from(scaling: Scaling<P>) -> Self {
         scaling.0

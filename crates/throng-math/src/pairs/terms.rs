@@ -20,9 +20,20 @@ pub trait Term: Clone + Send + Sync + 'static {
     const MUTUAL: bool = false;
     /// Whether it is for keeping the smallest, and not for summing.
     const RANKED: bool = false;
+    /// How many of the values of [`head`](Self::head) mean something.
+    const HEADS: usize = 1;
 
-    /// Hands the outputs to `sink`.
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>);
+    /// The costly part. If the formula is radial, it reads no more of the source than its distance.
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2];
+
+    /// Hands the outputs to `sink`, given the `head` of the same rows.
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, head: [R; 2], sink: &mut impl Sink<R>);
+
+    /// Both parts at once.
+    #[inline(always)]
+    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+        self.tail(rows, self.head(rows), sink);
+    }
 }
 
 /// The formula's own outputs.
@@ -36,11 +47,17 @@ impl<F: Formula> Term for Plain<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        if rows.mutual() {
-            let value = self.0.value(rows);
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        [if const { F::RADIAL } { self.0.value(rows) } else { R::literal(0.0) }; 2]
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+        if const { F::RADIAL } {
             sink.put(value);
-            sink.react(value, R::literal(1.0));
+            if rows.mutual() {
+                sink.react(value, R::literal(1.0));
+            }
         } else {
             self.0.outputs(rows, sink);
         }
@@ -58,8 +75,12 @@ impl<F: Formula> Term for Weighted<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        let value = self.0.value(rows);
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        [self.0.value(rows); 2]
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
         for column in 0..rows.source_extras() {
             sink.put_product(value, rows.source_extra(column));
             if rows.mutual() {
@@ -80,9 +101,13 @@ impl<F: Formula> Term for Along<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        let (value, displacement) = (self.0.value(rows), rows.displacement());
-        let pull = value * rows.source_extra(0);
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        [self.0.value(rows); 2]
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+        let (displacement, pull) = (rows.displacement(), value * rows.source_extra(0));
         let push = if rows.mutual() { value * -rows.target_extra(0) } else { pull };
         for axis in 0..displacement.dimension() {
             sink.put_product(pull, displacement.get(axis));
@@ -103,8 +128,12 @@ impl<F: Formula, const EXTRAS: usize> Term for Exponential<F, EXTRAS> {
     const OUTPUTS: usize = 1 + EXTRAS;
 
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        let value = (self.0.value(rows) - rows.target_extra(0)).exp();
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        [(self.0.value(rows) - rows.target_extra(0)).exp(); 2]
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
         sink.put(value);
         for column in 0..rows.source_extras() {
             sink.put_product(value, rows.source_extra(column));
@@ -123,8 +152,13 @@ impl<F: Formula> Term for Signed<F> {
     const RANKED: bool = true;
 
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        sink.put(self.0.value(rows) * self.1);
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        [self.0.value(rows); 2]
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, _: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+        sink.put(value * self.1);
     }
 }
 
@@ -139,9 +173,15 @@ impl<F: Formula> Term for Pullback<F> {
     const OUTPUTS: usize = 4;
     const MUTUAL: bool = F::RADIAL;
 
+    const HEADS: usize = 2;
+
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        let Some((value, slope)) = self.0.with_slope(rows) else { return };
+    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+        self.0.with_slope(rows).expect("the formula is radial and compiles").into()
+    }
+
+    #[inline(always)]
+    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, slope]: [R; 2], sink: &mut impl Sink<R>) {
         let (displacement, weight) = (rows.displacement(), rows.source_extra(0));
         let own = if rows.mutual() { rows.target_extra(0) } else { weight };
         let (pull, push) = (slope * weight, slope * -own);

@@ -2,8 +2,6 @@
 
 use std::convert::Infallible;
 
-use serde::{Deserialize, Serialize};
-
 use super::philox;
 
 /// What a block is used for. It fills the last counter word, so no two uses share a block.
@@ -50,7 +48,7 @@ impl Stream {
 /// assert_ne!(weights, noise);
 /// assert_eq!(noise.fold_in(3), noise.fold_in(3));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(u64);
 
 impl Key {

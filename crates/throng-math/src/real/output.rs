@@ -1,6 +1,7 @@
 //! What a formula may return, and what receives it.
 
 use super::Real;
+use super::sealed::Sealed;
 
 /// Receives the outputs of a formula, one after another.
 pub trait Sink<R> {
@@ -26,7 +27,7 @@ impl<R: Real> Sink<R> for Vec<R> {
 }
 
 /// What a formula returns: a number, a vector, an array of numbers, or a pair of these.
-pub trait Output<R>: Sized {
+pub trait Output<R>: Sealed + Sized {
     /// Hands each number to `sink`, in order.
     #[doc(hidden)]
     fn drain(self, sink: &mut impl Sink<R>);
@@ -41,6 +42,9 @@ pub trait Output<R>: Sized {
         values
     }
 }
+
+impl<R, const K: usize> Sealed for [R; K] {}
+impl<A, B> Sealed for (A, B) {}
 
 impl<R: Real> Output<R> for R {
     #[inline(always)]

@@ -1,9 +1,7 @@
 //! Means and variances that merge without cancellation.
 
-use serde::{Deserialize, Serialize};
-
 /// The count, the mean and the sum of squared deviations of some samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[allow(missing_docs)]
 pub struct Moments {
     pub count: u64,

@@ -3,8 +3,8 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::packed::{GROUP, WINDOW};
-use super::tile::{self, Evaluate, Fold, Tile};
+use super::packed::GROUP;
+use super::tile::{self, BLOCK, Evaluate, Fold, Tile};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::pairs::fixed::{Fixed, vector};
 use crate::pairs::formula::nearest_image;
@@ -35,6 +35,7 @@ impl<T: Term> Compiled for T {
         T::Formula::COMPILES
             && matches!(layout.dimension, 2 | 3)
             && layout.values.iter().all(|&values| values <= MAX_COMPILED)
+            && (layout.values[1] == 0 || !T::Formula::RADIAL)
             && layout.extras[1] == T::EXTRAS
             && layout.parameters <= MAX_PARAMETERS
             && outputs <= T::OUTPUTS
@@ -102,8 +103,20 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         || {
             let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
-            let mut targets =
-                Targets { term, layout, parameters, sides, cutoff2, position, values, extra: zero };
+            let room =
+                if const { in_passes::<S, T>() } { tile.source_rows.len().min(BLOCK) } else { 0 };
+            let mut heads = vec![zero; T::HEADS * room];
+            let mut targets = Targets {
+                term,
+                layout,
+                parameters,
+                sides,
+                cutoff2,
+                position,
+                values,
+                extra: zero,
+                heads: &mut heads,
+            };
             if const { T::RANKED } {
                 tile::smallest(tile, &mut targets);
             } else {
@@ -119,6 +132,14 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     );
 }
 
+/// Whether a run of sources is taken in three passes: distances, the formula, and the sums.
+///
+/// With AVX2's sixteen registers only two chains of instructions are in flight, and a whole term is
+/// too long a chain for the processor to overlap. The operations, and so the bits, are the same.
+const fn in_passes<S, T: Term>() -> bool {
+    size_of::<S>() == 32 && T::Formula::RADIAL && !T::RANKED
+}
+
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
 struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> {
     term: &'a T,
@@ -129,6 +150,58 @@ struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL:
     position: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
     values: [Lanes<S, T, U, D, MUTUAL>; MAX_COMPILED],
     extra: Lanes<S, T, U, D, MUTUAL>,
+    /// What passes hand on: the term's heads for each source of a run.
+    heads: &'a mut [Lanes<S, T, U, D, MUTUAL>],
+}
+
+impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
+    Targets<'_, S, T, U, D, MUTUAL>
+{
+    /// The targets with the source `row`.
+    #[inline(always)]
+    fn meet<'a>(
+        &'a self,
+        row: &'a [S::Element],
+        periodic: bool,
+    ) -> Current<'a, S, T, U, D, MUTUAL> {
+        let mut displacement = vector!(axis => Pack::splat(row[axis]) - self.position.0[axis]);
+        if periodic {
+            let sides = &self.sides;
+            displacement = vector!(axis =>
+                nearest_image(displacement.0[axis], Pack::splat(sides[axis][0]), Pack::splat(sides[axis][1])));
+        }
+        Current { targets: self, row, displacement, r2: displacement.dot(displacement) }
+    }
+
+    /// See [`in_passes`]. The short passes have a copy for each kind of space, to keep branches out.
+    #[inline(always)]
+    fn add_in_passes<const M: bool>(&mut self, run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
+        let (all, rows) = (std::mem::take(&mut self.heads), run.rows.chunks_exact(D + T::EXTRAS));
+        let heads = &mut all[..rows.len() * T::HEADS];
+        macro_rules! by_space {
+            ($periodic:ident => $pass:expr) => {
+                if self.layout.periodic {
+                    let $periodic = true;
+                    $pass
+                } else {
+                    let $periodic = false;
+                    $pass
+                }
+            };
+        }
+        by_space!(periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
+            head[0] = self.meet(row, periodic).r2;
+        });
+        for head in heads.chunks_exact_mut(T::HEADS) {
+            let distance =
+                Current { targets: self, row: &[], displacement: self.position, r2: head[0] };
+            head.copy_from_slice(&self.term.head(&distance)[..T::HEADS]);
+        }
+        by_space!(periodic => run.each(rows.zip(heads.chunks_exact(T::HEADS)), #[inline(always)] |(row, head), sink| {
+            self.term.tail(&self.meet(row, periodic), [head[0], head[T::HEADS - 1]], sink);
+        }));
+        self.heads = all;
+    }
 }
 
 impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
@@ -156,22 +229,29 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         row: &[S::Element],
         sink: &mut impl Sink<Lanes<S, T, U, D, MUTUAL>>,
     ) {
-        let row: &[S::Element; WINDOW] = row.first_chunk().expect("sources are padded");
-        let mut displacement = vector!(axis => Pack::splat(row[axis]) - self.position.0[axis]);
-        if self.layout.periodic {
-            let sides = &self.sides;
-            displacement = vector!(axis =>
-                nearest_image(displacement.0[axis], Pack::splat(sides[axis][0]), Pack::splat(sides[axis][1])));
+        self.term.eval(&self.meet(row, self.layout.periodic), sink);
+    }
+
+    #[inline(always)]
+    fn add<const M: bool>(
+        &mut self,
+        lanes: &[S::Element],
+        run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>,
+    ) {
+        if const { in_passes::<S, T>() } {
+            self.add_in_passes(run)
+        } else {
+            run.step_by_step(self, lanes)
         }
-        self.term.eval(&Current { targets: self, row, displacement }, sink);
     }
 }
 
 /// The targets with one source.
 struct Current<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> {
     targets: &'a Targets<'a, S, T, U, D, MUTUAL>,
-    row: &'a [S::Element; WINDOW],
+    row: &'a [S::Element],
     displacement: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
+    r2: Lanes<S, T, U, D, MUTUAL>,
 }
 
 impl<S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> Sealed
@@ -185,7 +265,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     type Vector = Fixed<Lanes<S, T, U, D, MUTUAL>, D>;
 
     methods! {
-        r2(&self) -> Lanes<S, T, U, D, MUTUAL> = self.displacement.dot(self.displacement);
+        r2(&self) -> Lanes<S, T, U, D, MUTUAL> = self.r2;
         displacement(&self) -> Self::Vector = self.displacement;
         target_position(&self) -> Self::Vector = self.targets.position;
         source_position(&self) -> Self::Vector = vector!(axis => Pack::splat(self.row[axis]));
@@ -204,7 +284,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         cutoff2(&self) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.targets.cutoff2);
         target_extra(&self, _index: usize) -> Lanes<S, T, U, D, MUTUAL> = self.targets.extra;
         source_extra(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> =
-            self.source_value(self.targets.layout.values[1].min(MAX_COMPILED) + index);
+            Pack::splat(self.row[self.row.len() - T::EXTRAS + index]);
         source_extras(&self) -> usize = T::EXTRAS;
         mutual(&self) -> bool = MUTUAL;
     }

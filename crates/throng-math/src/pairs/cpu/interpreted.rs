@@ -2,7 +2,7 @@
 
 use super::Problem;
 use super::packed::GROUP;
-use super::tile::{self, Evaluate, Fold, Tile};
+use super::tile::{self, Evaluate, Fold, Run, Tile};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::program::{Draw, Input, Machine, Ports};
 use crate::real::{Real, Sink};
@@ -65,6 +65,11 @@ impl<S: Register> Evaluate<S, U, ()> for Interpreter<'_, S> {
     #[inline(always)]
     fn step(&mut self, lanes: &[S::Element], row: &[S::Element], sink: &mut impl Sink<Pack<S, U>>) {
         self.0.run(false, &mut Operands::<_, false> { problem: self.1, lanes, row }, sink);
+    }
+
+    #[inline(always)]
+    fn add<const MUTUAL: bool>(&mut self, lanes: &[S::Element], run: Run<'_, S, U, (), MUTUAL>) {
+        run.step_by_step(self, lanes);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::packed::{Aligned, GROUP, WINDOW};
+use super::packed::{Aligned, GROUP};
 use super::tile::{Fold, Tile};
 use super::{Form, Problem, Table};
 use crate::pairs::lists::{Lists, Reach};
@@ -64,7 +64,7 @@ pub fn sum_listed<E: Form>(
     Ok(result)
 }
 
-/// Copies the listed `rows` to the start of `to`, with the padding that the loops need.
+/// Copies the listed `rows` to the start of `to`.
 fn gather<E: Form>(rows: &[E], width: usize, list: &[u32], to: &mut Vec<E>) {
     #[inline(always)]
     fn copy<E: Copy>(rows: &[E], width: usize, list: &[u32], to: &mut [E]) {
@@ -72,7 +72,7 @@ fn gather<E: Form>(rows: &[E], width: usize, list: &[u32], to: &mut Vec<E>) {
             to[at * width..][..width].copy_from_slice(&rows[row as usize * width..][..width]);
         }
     }
-    to.resize(to.len().max(list.len() * width + WINDOW), E::default());
+    to.resize(to.len().max(list.len() * width), E::default());
     // A copy of a constant length is no call.
     match width {
         3 => copy(rows, 3, list, to),

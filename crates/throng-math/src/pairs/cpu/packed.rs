@@ -7,8 +7,6 @@ use crate::lanes::Element;
 
 /// Targets and their results are stored as `[group][column][GROUP]`. Every pack's width divides it.
 pub const GROUP: usize = 128;
-/// How far past the start of a source's row, or of its extras, a compiled loop may read.
-pub const WINDOW: usize = 12;
 
 /// Numbers that start on a cache line, so that no load of a register straddles two.
 pub(super) struct Aligned<E> {
@@ -94,9 +92,7 @@ impl<'a, E: Element> Table<'a, E> {
 
     /// As sources: whole rows, one after another.
     pub(super) fn interleaved(&self, dimension: usize, width: usize) -> Aligned<E> {
-        self.scatter(dimension, width, self.rows * width + WINDOW, |row, column| {
-            row * width + column
-        })
+        self.scatter(dimension, width, self.rows * width, |row, column| row * width + column)
     }
 }
 

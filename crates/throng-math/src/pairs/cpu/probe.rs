@@ -8,7 +8,7 @@ use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::interpreted::Interpret;
-use super::packed::{GROUP, WINDOW};
+use super::packed::GROUP;
 use super::tile::{Fold, Tile};
 use super::{Compiled, Problem};
 use crate::lanes::{Element, Isa};
@@ -80,10 +80,8 @@ fn time<E: Form>(problem: &Problem<'_>, ranked: bool) -> Duration {
     const SOURCES: usize = 64;
     let ([target_width, source_width], outputs) =
         (problem.layout.widths(), problem.trace.program.outputs(Side::Target));
-    let (targets, sources) = (
-        vec![E::narrow(1.0); GROUP * target_width],
-        vec![E::narrow(1.5); SOURCES * source_width + WINDOW],
-    );
+    let (targets, sources) =
+        (vec![E::narrow(1.0); GROUP * target_width], vec![E::narrow(1.5); SOURCES * source_width]);
     let mut totals = vec![0.0; 2 * GROUP * outputs];
     let (totals, source_totals) = totals.split_at_mut(GROUP * outputs);
     let (values, indices) = (&mut [E::default(); GROUP], &mut [u32::MAX; GROUP]);

@@ -13,6 +13,8 @@ use crate::program::Side;
 const POOL_WORK: usize = 1 << 21;
 /// Below this many rows, visiting each pair once does not pay.
 const MUTUAL_ROWS: usize = 512;
+/// The meetings of tiles to offer the threads at once.
+const MEETINGS: usize = 64;
 
 impl Problem<'_> {
     /// Whether this many pairs are worth the thread pool.
@@ -27,7 +29,7 @@ pub(super) fn for_each<T: Send>(
     work: impl Fn(T) + Sync + Send,
 ) {
     if parallel {
-        items.collect::<Vec<_>>().into_par_iter().for_each(work)
+        items.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(work)
     } else {
         items.for_each(work)
     }
@@ -97,37 +99,47 @@ impl<'a, E: Form> System<'a, E> {
                 self.run(self.part(0, index % groups, GROUP), sources, Fold::Sum(totals));
             },
         );
-        let (first, others) = totals.split_at_mut(length);
-        for other in others.chunks_exact(length) {
-            first.iter_mut().zip(other).for_each(|(total, part)| *total += part);
-        }
-        totals
+        add_up(totals, length)
     }
 
     /// Each pair once. The tiles meet as in a round-robin tournament, so in one round no two
     /// threads touch the same totals, and every total is added up in a fixed order.
     fn mutual(&self) -> Vec<f64> {
         let length = tile_length(self.rows[0]);
-        let tiles = self.rows[0].div_ceil(length);
-        let mut totals = vec![0.0; tiles * length * self.outputs];
+        let (tiles, each) = (self.rows[0].div_ceil(length), length * self.outputs);
+        // A round of few tiles leaves threads idle, so several run at once, each on totals of its own.
+        let together = (2 * MEETINGS).div_ceil(tiles).min(length / GROUP);
+        let mut totals = vec![0.0; together * tiles * each];
         let odd = tiles | 1;
-        // In round r, tile a meets the tile b with a + b = r modulo an odd number: in one round, itself.
-        for round in 0..odd {
-            let mut waiting: Vec<_> = totals.chunks_mut(length * self.outputs).map(Some).collect();
-            let meetings = (0..tiles).filter_map(|a| {
-                let (b, first) = ((round + odd - a) % odd, waiting[a].take()?);
-                match a == b {
-                    true => Some((a, b, Fold::Sum(first))),
-                    // Only the last tile is ragged, and as b > a it is never the targets.
-                    false => Some((a, b, Fold::Mutual(first, waiting.get_mut(b)?.take()?))),
-                }
+        for first in (0..odd).step_by(together) {
+            let rounds = (first..odd).zip(totals.chunks_mut(tiles * each));
+            // In round r, tile a meets the tile b with a + b = r modulo an odd number: in one round, itself.
+            let meetings = rounds.flat_map(|(round, totals)| {
+                let mut waiting: Vec<_> = totals.chunks_mut(each).map(Some).collect();
+                (0..tiles).filter_map(move |a| {
+                    let (b, first) = ((round + odd - a) % odd, waiting[a].take()?);
+                    match a == b {
+                        true => Some((a, b, Fold::Sum(first))),
+                        // Only the last tile is ragged, and as b > a it is never the targets.
+                        false => Some((a, b, Fold::Mutual(first, waiting.get_mut(b)?.take()?))),
+                    }
+                })
             });
             for_each(self.parallel, meetings, |(a, b, fold)| {
                 self.run(self.part(0, a, length), self.part(1, b, length), fold)
             });
         }
-        totals
+        add_up(totals, tiles * each)
     }
+}
+
+/// `parts`, with the sum of its runs of this `length` in the first.
+fn add_up(mut parts: Vec<f64>, length: usize) -> Vec<f64> {
+    let (first, others) = parts.split_at_mut(length);
+    for other in others.chunks_exact(length) {
+        first.iter_mut().zip(other).for_each(|(total, part)| *total += part);
+    }
+    parts
 }
 
 /// Each target's sum of the term over the sources: `[systems, targets, outputs]`.

@@ -8,7 +8,7 @@ use crate::lanes::{Element, Pack, Register};
 use crate::real::{Real, Sink};
 
 /// Sources summed in the working precision before the sum joins a total in f64.
-const BLOCK: usize = 256;
+pub(super) const BLOCK: usize = 256;
 /// When reactions are kept, the bytes of a block's for one output, which must stay in the first-level cache.
 const REACTION_BYTES: usize = 4096;
 
@@ -38,17 +38,61 @@ pub(super) enum Fold<'a, E> {
 pub(super) trait Evaluate<S: Register, const U: usize, Tag> {
     /// Takes the targets whose first column starts `lanes`; the columns are `GROUP` apart.
     fn load(&mut self, lanes: &[S::Element]);
-    /// Evaluates the term with the source whose row starts `row`. `lanes` is as for `load`.
+    /// Evaluates the term with the source `row`. `lanes` is as for `load`.
     fn step(
         &mut self,
         lanes: &[S::Element],
         row: &[S::Element],
         sink: &mut impl Sink<Pack<S, U, Tag>>,
     );
+    /// Adds up the term over a `run` of sources, as [`Run::step_by_step`] does.
+    fn add<const MUTUAL: bool>(&mut self, lanes: &[S::Element], run: Run<'_, S, U, Tag, MUTUAL>);
+}
+
+/// At most [`BLOCK`] sources, and where their terms go.
+pub(super) struct Run<'a, S: Register, const U: usize, Tag, const MUTUAL: bool> {
+    pub rows: &'a [S::Element],
+    /// The length of a row.
+    pub width: usize,
+    sums: &'a mut [Pack<S, U, Tag>],
+    /// As many for each source as there are sums, if `MUTUAL`.
+    reactions: &'a mut [S],
+}
+
+impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MUTUAL> {
+    /// Calls `visit` with each of `sources` and its sink. Zipped slices need no bounds checks.
+    #[inline(always)]
+    pub(super) fn each<T>(
+        self,
+        sources: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, &mut Adder<'_, S, U, Tag, MUTUAL>),
+    ) {
+        if const { MUTUAL } {
+            for (source, reactions) in sources.zip(self.reactions.chunks_exact_mut(self.sums.len()))
+            {
+                visit(source, &mut Adder::new(self.sums, reactions));
+            }
+        } else {
+            for source in sources {
+                visit(source, &mut Adder::new(self.sums, &mut []));
+            }
+        }
+    }
+
+    /// Evaluates the whole `term` with one source after another.
+    #[inline(always)]
+    pub(super) fn step_by_step(self, term: &mut impl Evaluate<S, U, Tag>, lanes: &[S::Element]) {
+        let rows = self.rows.chunks_exact(self.width);
+        self.each(
+            rows,
+            #[inline(always)]
+            |row, sink| term.step(lanes, row, sink),
+        );
+    }
 }
 
 /// The sink that adds outputs to running sums, and reactions to one register each.
-struct Adder<'a, S, const U: usize, Tag, const MUTUAL: bool> {
+pub(super) struct Adder<'a, S, const U: usize, Tag, const MUTUAL: bool> {
     sums: &'a mut [Pack<S, U, Tag>],
     reactions: &'a mut [S],
     next: [usize; 2],
@@ -129,15 +173,10 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
                 if own {
                     spare.copy_from_slice(sums);
                 }
-                for source in at..stop {
-                    let reactions = if MUTUAL {
-                        &mut reactions[(source - start) * slots..][..slots]
-                    } else {
-                        &mut []
-                    };
-                    let mut sink = Adder::<S, U, Tag, MUTUAL>::new(sums, reactions);
-                    term.step(lanes, &tile.sources[source * source_width..], &mut sink);
-                }
+                let rows = &tile.sources[at * source_width..stop * source_width];
+                let reactions =
+                    if MUTUAL { &mut reactions[(at - start) * slots..] } else { &mut [] };
+                term.add::<MUTUAL>(lanes, Run { rows, width: source_width, sums, reactions });
                 if own {
                     let lane = Pack::<S, U, Tag>::lane_numbers().equal((at - first) as f64);
                     for slot in 0..slots {
@@ -190,9 +229,11 @@ pub(super) fn smallest<S: Register, const U: usize, Tag>(
         bars[..rows].fill(Element::narrow(f64::NAN));
         let mut found = bars;
         let mut bar = Pack::<S, U, Tag>::load(&bars);
-        for source in tile.source_rows.clone() {
+        let sources =
+            tile.sources[tile.source_rows.start * source_width..].chunks_exact(source_width);
+        for (source, row) in tile.source_rows.clone().zip(sources) {
             let mut value = crate::pairs::formula::Last(bar);
-            term.step(lanes, &tile.sources[source * source_width..], &mut value);
+            term.step(lanes, row, &mut value);
             if Pack::<S, U, Tag>::any(!bar.lower_equal(value.0)) {
                 value.0.store(&mut found);
                 let own = source.checked_sub(first).filter(|_| tile.problem.skip_self);
