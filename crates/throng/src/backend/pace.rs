@@ -13,15 +13,33 @@ const AIM: Duration = Duration::from_millis(25);
 /// How much longer than the last measured launch the next may be.
 const GROWTH: f64 = 4.0;
 
+/// How a job's work is spread over its grid. A plain number is the cost of every step.
+#[cfg_attr(not(any(gpu, test)), allow(dead_code))]
+pub(crate) trait Load {
+    /// The most work of one group in this `step`, in any unit that is the same for all of a
+    /// kernel's jobs. It must not grow from step to step.
+    fn cost(&self, step: u64) -> f64;
+
+    /// How many steps of this `group` hold work; the rest pass at once.
+    fn filled(&self, _group: u64) -> f64 {
+        f64::INFINITY
+    }
+}
+
+impl Load for f64 {
+    fn cost(&self, _: u64) -> f64 {
+        *self
+    }
+}
+
 /// The work of one job.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Grid {
+#[derive(Clone, Copy)]
+pub(crate) struct Grid<'a> {
     pub groups: u64,
     pub steps: u64,
     /// The most groups and the most steps in one launch.
     pub limits: [u64; 2],
-    /// The work of one group in one step, in any unit that is the same for all of a kernel's jobs.
-    pub cost: f64,
+    pub load: &'a dyn Load,
 }
 
 /// A part of a grid.
@@ -57,15 +75,15 @@ impl Pace {
     #[cfg_attr(not(any(gpu, test)), allow(dead_code))]
     pub(crate) fn run(
         &mut self,
-        grid: Grid,
+        grid: Grid<'_>,
         mut launch: impl FnMut(Launch) -> Result<Option<Duration>>,
     ) -> Result<()> {
-        let timed = 2.0 * grid.groups as f64 * grid.steps as f64 * grid.cost > self.budget;
+        let timed = 2.0 * grid.groups as f64 * grid.steps as f64 * grid.load.cost(0) > self.budget;
         for first in (0..grid.groups).step_by(grid.limits[0] as usize) {
             let band = first..grid.groups.min(first + grid.limits[0]);
             let (width, mut group, mut step) = (band.end - band.start, band.start, 0);
             while step < grid.steps {
-                let units = self.units(grid.cost);
+                let units = self.units(grid.load.cost(step));
                 let (groups, steps) = match group == band.start && units >= width {
                     true => (
                         band.clone(),
@@ -78,10 +96,19 @@ impl Pace {
                 } else {
                     (groups.end, step)
                 };
-                let work = (groups.end - groups.start) as f64
-                    * (steps.end - steps.start) as f64
-                    * grid.cost;
-                if let Some(time) = launch(Launch { groups, steps, timed })? {
+                if let Some(time) =
+                    launch(Launch { groups: groups.clone(), steps: steps.clone(), timed })?
+                {
+                    // The budget grows by the least that a launch can have done, and shrinks by the
+                    // most: a launch of empty steps is quick, and says nothing about a full one.
+                    let (first, count) = (steps.start as f64, (steps.end - steps.start) as f64);
+                    let work = if time < AIM {
+                        let filled =
+                            groups.map(|group| (grid.load.filled(group) - first).clamp(0.0, count));
+                        filled.sum::<f64>() * grid.load.cost(steps.end - 1)
+                    } else {
+                        (groups.end - groups.start) as f64 * count * grid.load.cost(steps.start)
+                    };
                     self.learn(work, time);
                 }
             }
@@ -99,15 +126,18 @@ mod tests {
 
     /// Runs `grid` on a device with 0.1 ms of overhead that takes `seconds(launch)` for each unit.
     /// Checks that every group takes every step once and in order, and gives the launches' times.
-    fn simulate(pace: &mut Pace, grid: Grid, seconds: impl Fn(usize) -> f64) -> Vec<f64> {
+    fn simulate(pace: &mut Pace, grid: Grid<'_>, seconds: impl Fn(usize) -> f64) -> Vec<f64> {
         let (mut next, mut times) = (vec![0; grid.groups as usize], Vec::new());
         let launch = |Launch { groups, steps, timed }| {
             let size = [groups.end - groups.start, steps.end - steps.start];
             assert!(size[0] <= grid.limits[0] && size[1] <= grid.limits[1]);
+            let mut work = 0.0;
             for group in groups {
+                let filled = steps.clone().filter(|&step| (step as f64) < grid.load.filled(group));
+                work += filled.map(|step| grid.load.cost(step)).sum::<f64>();
                 assert_eq!(std::mem::replace(&mut next[group as usize], steps.end), steps.start);
             }
-            let time = 1e-4 + (size[0] * size[1]) as f64 * grid.cost * seconds(times.len());
+            let time = 1e-4 + work * seconds(times.len());
             times.push(time);
             Ok(timed.then(|| Duration::from_secs_f64(time)))
         };
@@ -116,7 +146,31 @@ mod tests {
         times
     }
 
-    const LARGE: Grid = Grid { groups: 4000, steps: 2000, limits: [65_535, 2000], cost: 1.0 };
+    const LARGE: Grid<'_> = Grid { groups: 4000, steps: 2000, limits: [65_535, 2000], load: &1.0 };
+
+    /// The later groups run out of work after 20 steps, and early steps cost up to 30 times more.
+    struct Uneven;
+
+    impl Load for Uneven {
+        fn cost(&self, step: u64) -> f64 {
+            1.0 + 29.0 / (1 + step) as f64
+        }
+
+        fn filled(&self, group: u64) -> f64 {
+            if group < 500 { 50.0 } else { 20.0 }
+        }
+    }
+
+    #[test]
+    fn empty_and_cheap_steps_do_not_license_long_launches() {
+        let (mut pace, grid) =
+            (Pace::default(), Grid { groups: 1000, steps: 50, load: &Uneven, ..LARGE });
+        for _job in 0..2 {
+            let times = simulate(&mut pace, grid, |_| 5e-4);
+            assert!(times.iter().all(|&time| time <= 0.05));
+            assert!(times.iter().sum::<f64>() > 0.01 * times.len() as f64, "launches are tiny");
+        }
+    }
 
     #[test]
     fn launches_are_short_but_not_tiny_on_devices_a_thousand_times_apart() {
@@ -153,7 +207,7 @@ mod tests {
 
         #[test]
         fn any_grid_is_covered(groups in 1..300_u64, steps in 1..50_u64, limits in [1..100_u64, 1..20_u64], seconds in 1e-6..1e-2) {
-            let times = simulate(&mut Pace::default(), Grid { groups, steps, limits, cost: 1.0 }, |_| seconds);
+            let times = simulate(&mut Pace::default(), Grid { groups, steps, limits, load: &1.0 }, |_| seconds);
             prop_assert!(times.iter().all(|&time| time <= 0.05));
         }
     }

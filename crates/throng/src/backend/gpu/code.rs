@@ -7,7 +7,7 @@ use cubecl::ir::{
     Arithmetic, BinaryOperator, Bitwise, Branch, Builtin, Comparison, ConstantValue, ElemType,
     FloatKind, FmaOperator, If, IndexAssignOperator, IndexOperator, Instruction, IntKind,
     ManagedVariable, Operation, Operator, RangeLoop, Scope, Select, StorageType, Synchronization,
-    Type, UIntKind, UnaryOperator, Variable,
+    Type, UIntKind, UnaryOperator, Variable, VectorInitOperator,
 };
 use cubecl::prelude::{AddressType, CubeDim, KernelBuilder, KernelDefinition, KernelSettings};
 
@@ -15,10 +15,12 @@ use crate::Precision;
 
 /// Threads in a group.
 pub(super) const GROUP: u32 = 128;
+/// The widest load.
+pub(super) const VECTOR_BYTES: usize = 16;
 pub(super) const WORD: ElemType = ElemType::UInt(UIntKind::U32);
 pub(super) const SIGNED: ElemType = ElemType::Int(IntKind::I32);
 
-pub(super) fn float_type(precision: Precision) -> ElemType {
+fn float_type(precision: Precision) -> ElemType {
     ElemType::Float(if precision == Precision::F64 { FloatKind::F64 } else { FloatKind::F32 })
 }
 
@@ -65,15 +67,9 @@ impl Code {
         Self { builder, blocks: Vec::new(), kept: Vec::new(), float: float_type(precision) }
     }
 
-    pub(super) fn settings(name: &str) -> KernelSettings {
-        KernelSettings::default()
-            .cube_dim(CubeDim::new_1d(GROUP))
-            .address_type(AddressType::U32)
-            .kernel_name(name)
-    }
-
     pub(super) fn finish(self, name: &str) -> KernelDefinition {
-        self.builder.build(Self::settings(name))
+        let settings = KernelSettings::default().cube_dim(CubeDim::new_1d(GROUP));
+        self.builder.build(settings.address_type(AddressType::U32).kernel_name(name))
     }
 
     fn scope(&mut self) -> &mut Scope {
@@ -97,8 +93,29 @@ impl Code {
         std::array::from_fn(|_| self.scalars(WORD, 1)[0])
     }
 
-    pub(super) fn shared(&mut self, length: u32) -> Variable {
-        *self.builder.scope.create_shared_array(Type::scalar(self.float), length as usize, Some(16))
+    /// Shared memory for `length` vectors of this many `lanes`.
+    pub(super) fn shared(&mut self, length: u32, lanes: usize) -> Variable {
+        let vector = Type::scalar(self.float).with_vector_size(lanes);
+        *self.builder.scope.create_shared_array(vector, length as usize, Some(VECTOR_BYTES))
+    }
+
+    /// The vector of these `lanes`; of one, the number itself.
+    pub(super) fn vector(&mut self, lanes: Vec<Variable>) -> Variable {
+        if let [only] = lanes[..] {
+            return only;
+        }
+        let vector = Type::scalar(self.float).with_vector_size(lanes.len());
+        self.typed(Operator::InitVector(VectorInitOperator { inputs: lanes }), vector)
+    }
+
+    /// One lane of what [`vector`](Self::vector) made.
+    pub(super) fn lane(&mut self, vector: Variable, lane: usize) -> Variable {
+        if vector.ty.vector_size() == 1 {
+            return vector;
+        }
+        let index = (lane as u32).variable();
+        let operands = IndexOperator { list: vector, index, vector_size: 0, unroll_factor: 1 };
+        self.value(Operator::UncheckedIndex(operands), self.float)
     }
 
     /// The group's place in the launch, and the thread's in its group.
@@ -112,7 +129,11 @@ impl Code {
     }
 
     pub(super) fn value(&mut self, operation: impl Into<Operation>, element: ElemType) -> Variable {
-        let result = *self.scope().create_local(Type::scalar(element));
+        self.typed(operation, Type::scalar(element))
+    }
+
+    fn typed(&mut self, operation: impl Into<Operation>, result: Type) -> Variable {
+        let result = *self.scope().create_local(result);
         self.scope().register(Instruction::new(operation, result));
         result
     }
@@ -214,7 +235,7 @@ impl Code {
     pub(super) fn load(&mut self, list: Variable, index: impl Operand) -> Variable {
         let operands =
             IndexOperator { list, index: index.variable(), vector_size: 0, unroll_factor: 1 };
-        self.value(Operator::UncheckedIndex(operands), list.elem_type())
+        self.typed(Operator::UncheckedIndex(operands), list.ty)
     }
 
     pub(super) fn store(&mut self, list: Variable, index: impl Operand, value: impl Operand) {

@@ -1,7 +1,7 @@
 //! A program as kernel code.
 
 use cubecl::ir::{Arithmetic, Operation, Variable};
-use throng_math::program::{Binary, Compare, Op, Program, Unary};
+use throng_math::program::{Binary, Compare, Input, Op, Program, Unary};
 
 use super::code::{Code, WORD};
 
@@ -27,19 +27,28 @@ impl<'a> Formula<'a> {
     }
 
     /// Writes `copies` evaluations side by side, and gives their outputs as `[output][copy]`.
-    /// `input` gives an input or a draw for every copy.
+    /// `input` gives an input or a draw for every copy, plus an addend for each if there is one.
+    ///
+    /// Only a squared distance is asked for with an addend: its sum can start there, which saves an
+    /// instruction in every softened law. Compilers drop the plain one if nothing else reads it.
     pub(super) fn write(
         &self,
         code: &mut Code,
         copies: usize,
-        mut input: impl FnMut(&mut Code, Op) -> Vec<Variable>,
+        mut input: impl FnMut(&mut Code, Op, Option<&[Variable]>) -> Vec<Variable>,
     ) -> Vec<Vec<Product>> {
         let (mut results, mut outputs, mut loops): (Vec<Vec<Variable>>, _, _) =
             (Vec::new(), Vec::new(), Vec::new());
-        for &op in self.program.ops() {
+        let (ops, distance) = (self.program.ops(), Op::Input(Input::Distance2));
+        for &op in ops {
             let mut values = Vec::new();
             match op {
-                Op::Input(_) | Op::Draw(_) => values = input(code, op),
+                Op::Input(_) | Op::Draw(_) => values = input(code, op, None),
+                Op::Binary(Binary::Add, a, b) | Op::Binary(Binary::Add, b, a)
+                    if ops[a as usize] == distance =>
+                {
+                    values = input(code, distance, Some(&results[b as usize]))
+                }
                 Op::Loop(slot) => loops.push((code.open_loop(), self.counts[slot as usize])),
                 Op::End => {
                     let (counter, count) = loops.pop().expect("loops are balanced");

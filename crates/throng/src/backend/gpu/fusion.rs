@@ -11,7 +11,7 @@ use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_c
 use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
 
 use crate::backend::{
-    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
 };
 use crate::{Error, Precision, Result};
 
@@ -47,7 +47,7 @@ fn ints<B: FusionBackend, const D: usize>(tensor: Tensor<B, D, Int>) -> Tensor<F
 }
 
 impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
-    const PATH: Path = B::PATH;
+    const PATH: ExecutionPath = B::PATH;
 
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
         // Burn's fusion engine panics on the first f64 operation, and leaves the device unusable.

@@ -8,12 +8,12 @@ use burn_cubecl::tensor::CubeTensor;
 use throng_math::program::{Op, Side, Trace};
 use throng_math::samples::{Moments, Partial, moments_of_chunks};
 
-use super::code::GROUP;
+use super::code::{GROUP, VECTOR_BYTES};
 use super::kernel::{Kernel, Kind};
 use super::launch::{Arguments, Gpu, MAX_GROUPS, MAX_ROUNDS};
 use super::pair_kernel::PairKernel;
 use super::sample_kernel::SampleKernel;
-use crate::backend::pace::Grid;
+use crate::backend::pace::{Grid, Load};
 use crate::backend::tensors::lowered;
 use crate::backend::{IntegerJob, PairJob, SampleJob, Sampler, Traversal, listed};
 use crate::{Error, Key, Precision, Result};
@@ -28,8 +28,35 @@ const MAX_K: usize = 4096;
 const MAX_SAMPLE_WORK: u64 = 1 << 22;
 
 /// A grid of independent groups.
-fn flat(groups: usize, cost: f64) -> Grid {
-    Grid { groups: groups as u64, steps: 1, limits: [MAX_GROUPS, 1], cost }
+fn flat(groups: usize, cost: &f64) -> Grid<'_> {
+    Grid { groups: groups as u64, steps: 1, limits: [MAX_GROUPS, 1], load: cost }
+}
+
+/// The work of a pair kernel, counted in sources, of which each step takes a tile.
+struct Tiles {
+    tile: f64,
+    /// The most sources of any group.
+    longest: f64,
+    /// The sources of each run of `sharing` groups.
+    sources: Vec<usize>,
+    sharing: usize,
+    /// How many of the smallest values are kept.
+    k: f64,
+    /// The operations in a pair.
+    operations: f64,
+}
+
+impl Load for Tiles {
+    fn cost(&self, step: u64) -> f64 {
+        // Source j enters a target's list about k times in j, and then holds up 32 threads for a
+        // pass over that list.
+        let entering = (32.0 * self.k / (1.0 + step as f64 * self.tile)).min(1.0);
+        self.tile.min(self.longest) * (1.0 + entering * 8.0 * self.k / self.operations)
+    }
+
+    fn filled(&self, group: u64) -> f64 {
+        self.sources[group as usize / self.sharing] as f64 / self.tile.min(self.longest)
+    }
 }
 
 fn strides<R: CubeRuntime>(tensor: &CubeTensor<R>) -> [u32; 3] {
@@ -52,10 +79,11 @@ pub(super) fn pair_kernel(
             "GPU kernels take rows of up to {MAX_COLUMNS} numbers and keep up to {MAX_K} values a target; use the CPU, or `force_generic`"
         )));
     }
-    let tile = THREADS
-        .min(SHARED_BYTES / (columns * job.precision.dtype().size()))
-        .min(MAX_ROUNDS as usize / (k.unwrap_or(0) + 2));
     let across = systems > 1 && n <= 32 && m <= 1024;
+    let tile = THREADS
+        .min(SHARED_BYTES / (columns * job.precision.dtype().size()).next_multiple_of(VECTOR_BYTES))
+        .min(MAX_ROUNDS as usize / (k.unwrap_or(0) + 2));
+
     let listed = matches!(job.traversal, Traversal::Listed(_));
     let light = !across
         && !listed
@@ -69,7 +97,11 @@ pub(super) fn pair_kernel(
         constants: trace.constants.len(),
         parameters: job.parameters.len(),
         tile: 1 << tile.ilog2(),
-        copies: if light { 2 } else { 1 },
+        copies: match light {
+            true if n >= 32 * THREADS && job.precision == Precision::F32 => 4,
+            true => 2,
+            false => 1,
+        },
         across,
         ranked: k.is_some(),
         listed,
@@ -102,7 +134,7 @@ impl<R: CubeRuntime> Gpu<R> {
         let segments = if kernel.across || kernel.ranked || kernel.listed {
             1
         } else {
-            (1024 / groups).min(m / (8 * tile)).max(1)
+            (2048 / groups).min(m / (8 * tile)).max(1)
         };
         let steps = m.div_ceil(tile).div_ceil(segments);
 
@@ -123,12 +155,21 @@ impl<R: CubeRuntime> Gpu<R> {
         let arguments = Arguments { buffers: [parts, results.clone()].concat(), words, floats };
         let rounds = (tile * (k.unwrap_or(0) + 1) + 1) as u64;
         let limits = [MAX_GROUPS, (MAX_ROUNDS / rounds).max(1)];
-        let grid = Grid {
-            groups: (groups * segments) as u64,
-            steps: steps as u64,
-            limits,
-            cost: (tile.min(m) * (1 + k.unwrap_or(0) / 8)) as f64,
+        let segment = |index: usize| m.saturating_sub(index * steps * tile).min(steps * tile);
+        let (sources, sharing) = match kernel.listed {
+            true => (lists.iter().map(Vec::len).collect(), 1),
+            false => ((0..segments).map(segment).collect(), groups),
         };
+        let load = Tiles {
+            tile: tile as f64,
+            longest: m as f64,
+            sources,
+            sharing,
+            k: k.unwrap_or(0) as f64,
+            operations: (trace.program.ops().len() + 3 * job.layout.dimension) as f64,
+        };
+        let grid =
+            Grid { groups: (groups * segments) as u64, steps: steps as u64, limits, load: &load };
         self.run(
             job.title("kernel"),
             Kernel(Kind::Pairs(kernel), job.precision),
@@ -145,7 +186,7 @@ impl<R: CubeRuntime> Gpu<R> {
             self.run(
                 "join segments",
                 Kernel(Kind::Segments, job.precision),
-                flat(length.div_ceil(THREADS), segments as f64),
+                flat(length.div_ceil(THREADS), &(segments as f64)),
                 &arguments,
             )?;
             results.push(totals);
@@ -177,7 +218,7 @@ impl<R: CubeRuntime> Gpu<R> {
             self.run(
                 "magnitudes",
                 Kernel(Kind::Magnitudes, precision),
-                flat(groups, rounds as f64),
+                flat(groups, &(rounds as f64)),
                 &arguments,
             )
             .map(|()| results)
@@ -205,7 +246,7 @@ impl<R: CubeRuntime> Gpu<R> {
         ];
         let kernel = Kernel(Kind::Integers { ranged: job.range.is_some() }, Precision::F32);
         let arguments = Arguments { buffers: vec![results.clone()], words, floats: vec![] };
-        self.run("random integers", kernel, flat(job.count.div_ceil(4 * THREADS), 1.0), &arguments)
+        self.run("random integers", kernel, flat(job.count.div_ceil(4 * THREADS), &1.0), &arguments)
             .map(|()| results)
     }
 }
@@ -271,7 +312,8 @@ impl<R: CubeRuntime> GpuSampler<R> {
             constants: self.trace.constants.len(),
             summed,
         };
-        let grid = flat(groups, (rounds * self.work) as f64);
+        let cost = (rounds * self.work) as f64;
+        let grid = flat(groups, &cost);
         self.gpu
             .run(&self.title, Kernel(Kind::Samples(kernel), self.precision), grid, &arguments)
             .map(|()| results)

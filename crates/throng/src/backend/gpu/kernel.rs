@@ -1,7 +1,10 @@
 //! Every kind of kernel, as a value that keys the cache of compiled code.
 
 use cubecl::ir::{Arithmetic, StorageType};
-use cubecl::prelude::{CubeDim, CubeKernel, KernelDefinition, KernelId, KernelMetadata};
+use cubecl::prelude::{
+    CompiledKernel, CubeDim, CubeKernel, KernelDefinition, KernelId, KernelMetadata, KernelTask,
+};
+use cubecl::{CompilationError, Compiler, CubeTask, ExecutionMode};
 
 use super::code::{Code, GROUP, WORD};
 use super::pair_kernel::PairKernel;
@@ -46,6 +49,32 @@ impl CubeKernel for Kernel {
             Kind::Magnitudes => write_magnitudes(&mut code),
         }
         code.finish("throng")
+    }
+}
+
+/// CUDA's own `rsqrt` spends three instructions in four on subnormal numbers, and CubeCL cannot ask
+/// for the one that takes them as 0, as the CPU's lanes and Vulkan do.
+const CUDA_RSQRT: &str = r#"__device__ __forceinline__ float flushing_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+"#;
+
+impl<C: Compiler> CubeTask<C> for Kernel {
+    fn compile(
+        &self,
+        compiler: &mut C,
+        options: &C::CompilationOptions,
+        mode: ExecutionMode,
+        address_type: StorageType,
+    ) -> Result<CompiledKernel<C>, CompilationError> {
+        let mut compiled =
+            KernelTask::new(self.clone()).compile(compiler, options, mode, address_type)?;
+        if self.1 == Precision::F32 && compiled.source.contains("<cuda_runtime.h>") {
+            compiled.source =
+                CUDA_RSQRT.to_owned() + &compiled.source.replace(" rsqrt(", " flushing_rsqrt(");
+        }
+        Ok(compiled)
     }
 }
 

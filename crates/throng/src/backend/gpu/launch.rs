@@ -9,11 +9,11 @@ use burn::tensor::backend::{Device, DeviceId};
 use burn::tensor::{DType, Shape};
 use burn_cubecl::CubeRuntime;
 use burn_cubecl::tensor::CubeTensor;
+use cubecl::InfoBuilder;
 use cubecl::future::block_on;
-use cubecl::ir::Type;
-use cubecl::prelude::{ComputeClient, CubeCount, KernelLauncher};
+use cubecl::prelude::{AddressType, ComputeClient, CubeCount};
+use cubecl::server::KernelArguments;
 
-use super::code::{Code, WORD, float_type};
 use super::kernel::Kernel;
 use crate::backend::pace::{Grid, Launch, Pace};
 use crate::profile::{Activity, Recorder};
@@ -138,7 +138,7 @@ impl<R: CubeRuntime> Gpu<R> {
         &self,
         title: impl Display,
         kernel: Kernel,
-        grid: Grid,
+        grid: Grid<'_>,
         arguments: &Arguments<R>,
     ) -> Result<()> {
         let (recorder, key) = (Recorder::current(), (self.name(), self.device.to_id(), kernel));
@@ -185,27 +185,29 @@ impl<R: CubeRuntime> Gpu<R> {
     }
 
     fn launch(&self, kernel: &Kernel, launch: &Launch, arguments: &Arguments<R>) {
-        let mut launcher = KernelLauncher::<R>::new(Code::settings("throng"));
+        let (mut bound, mut info) = (KernelArguments::new(), InfoBuilder::default());
         for buffer in &arguments.buffers {
-            let element = if buffer.dtype.is_float() { float_type(kernel.1) } else { WORD };
-            launcher.register_array(buffer.clone().into_array_arg(), Type::scalar(element));
+            let room = buffer.handle.size_in_used() / buffer.dtype.size() as u64;
+            info.metadata.register_array(room, room, AddressType::U32);
+            bound.buffers.push(buffer.handle.clone().binding());
         }
         let place =
             [launch.groups.start, launch.steps.start, launch.steps.end].map(|word| word as u32);
-        place.iter().chain(&arguments.words).for_each(|&word| launcher.register_scalar(word));
+        place.iter().chain(&arguments.words).for_each(|&word| info.scalars.push(word));
         for &float in &arguments.floats {
             match kernel.1 {
-                Precision::F32 => launcher.register_scalar(float as f32),
-                Precision::F64 => launcher.register_scalar(float),
+                Precision::F32 => info.scalars.push(float as f32),
+                Precision::F64 => info.scalars.push(float),
             }
         }
+        bound.info = info.finish(AddressType::U32);
         let groups = CubeCount::Static((launch.groups.end - launch.groups.start) as u32, 1, 1);
         #[allow(unsafe_code)]
         // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
         // are those of the buffers; the only indices in a buffer are lists, which `Lists` made for
         // the very rows passed with them; and every loop is counted.
         unsafe {
-            launcher.launch_unchecked(groups, kernel.clone(), &self.client);
+            self.client.launch_unchecked(Box::new(kernel.clone()), groups, bound);
         }
     }
 }

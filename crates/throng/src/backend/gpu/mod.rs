@@ -20,8 +20,8 @@ use jobs::GpuSampler;
 use launch::Gpu;
 
 use super::{
-    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, Traversal,
-    listed, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend,
+    Traversal, listed, tensors,
 };
 use crate::{Precision, Result};
 
@@ -42,7 +42,7 @@ fn pairs<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>
 impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBackend
     for CubeBackend<R, F, I, BT>
 {
-    const PATH: Path = Path::Kernel;
+    const PATH: ExecutionPath = ExecutionPath::Kernel;
 
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
         tensors::admit::<Self>(device, precision)?;

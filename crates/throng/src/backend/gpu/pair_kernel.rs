@@ -7,7 +7,7 @@ use cubecl::ir::Variable;
 use throng_math::pairs::Layout;
 use throng_math::program::{Input, Op, Program, Side};
 
-use super::code::{Code, GROUP, WORD};
+use super::code::{Code, GROUP, VECTOR_BYTES, WORD};
 use super::formula::{Formula, Product, product};
 
 /// The index of a place in a list of the smallest that has not been filled.
@@ -35,6 +35,14 @@ pub(super) struct PairKernel {
 /// The positions and the values of one side, each with its strides by system, row and column.
 type Rows = Vec<(Variable, [Variable; 3])>;
 
+/// A tile in shared memory. Each source is some `vectors` of `lanes` columns, which load at once.
+#[derive(Clone, Copy)]
+struct Shared {
+    tile: Variable,
+    lanes: usize,
+    vectors: u32,
+}
+
 /// What one thread knows.
 struct Thread<'a> {
     kernel: &'a PairKernel,
@@ -47,7 +55,7 @@ struct Thread<'a> {
     targets: Vec<BTreeMap<usize, Variable>>,
     /// The columns in use of the sources, in the order that a tile holds them.
     columns: Vec<usize>,
-    shared: Option<Variable>,
+    shared: Option<Shared>,
     /// The buffer of lists, and where this group's starts.
     list: Option<[Variable; 2]>,
 }
@@ -107,7 +115,13 @@ impl PairKernel {
         });
 
         let columns = Self::columns(&self.program, self.layout.dimension, Side::Source);
-        let shared = (!self.across).then(|| code.shared(self.tile * columns.len().max(1) as u32));
+        let lanes = columns.len().next_power_of_two().min(VECTOR_BYTES / code.float.size());
+        let vectors = columns.len().div_ceil(lanes).max(1) as u32;
+        let shared = (!self.across).then(|| Shared {
+            tile: code.shared(self.tile * vectors, lanes),
+            lanes,
+            vectors,
+        });
         let mut thread = Thread {
             kernel: self,
             formula,
@@ -227,12 +241,15 @@ impl Thread<'_> {
                         let entry = code.add(start, row);
                         row = code.load(lists, entry);
                     }
-                    for (place, &column) in self.columns.iter().enumerate() {
-                        let (value, index) = (
-                            self.fetch(code, 1, row, column),
-                            code.mul_add(lane, self.columns.len() as u32, place as u32),
-                        );
-                        code.store(shared, index, value);
+                    for (place, columns) in (0..).zip(self.columns.chunks(shared.lanes)) {
+                        let mut values: Vec<_> = columns
+                            .iter()
+                            .map(|&column| self.fetch(code, 1, row, column))
+                            .collect();
+                        values.resize(shared.lanes, values[0]);
+                        let (vector, index) =
+                            (code.vector(values), code.mul_add(lane, shared.vectors, place));
+                        code.store(shared.tile, index, vector);
                     }
                 });
                 code.barrier();
@@ -243,13 +260,18 @@ impl Thread<'_> {
 
     /// The outputs of each target with source `at` of the tile that starts at `first`.
     fn evaluate(&self, code: &mut Code, first: Variable, at: Variable) -> Vec<Vec<Product>> {
-        let (mut sources, mut deltas) = (BTreeMap::new(), BTreeMap::new());
+        let (mut vectors, mut sources, mut deltas) =
+            (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         let mut source = |code: &mut Code, column: usize| {
             *sources.entry(column).or_insert_with(|| {
                 match (self.shared, self.columns.binary_search(&column)) {
                     (Some(shared), Ok(place)) => {
-                        let index = code.mul_add(at, self.columns.len() as u32, place as u32);
-                        code.load(shared, index)
+                        let which = (place / shared.lanes) as u32;
+                        let vector = *vectors.entry(which).or_insert_with(|| {
+                            let index = code.mul_add(at, shared.vectors, which);
+                            code.load(shared.tile, index)
+                        });
+                        code.lane(vector, place % shared.lanes)
                     }
                     _ => {
                         let row = code.add(first, at);
@@ -258,7 +280,7 @@ impl Thread<'_> {
                 }
             })
         };
-        let mut input = |code: &mut Code, input: Input, copy: usize| {
+        let mut input = |code: &mut Code, input: Input, copy: usize, addend: Option<Variable>| {
             let target = &self.targets[copy];
             let mut delta = |code: &mut Code, axis: usize| {
                 let source = source(code, axis);
@@ -270,7 +292,11 @@ impl Thread<'_> {
                 Input::Delta(axis) => delta(code, axis),
                 Input::Distance2 => {
                     let first = delta(code, 0);
-                    (1..self.kernel.layout.dimension).fold(code.mul(first, first), |total, axis| {
+                    let start = match addend {
+                        Some(addend) => code.mul_add(first, first, addend),
+                        None => code.mul(first, first),
+                    };
+                    (1..self.kernel.layout.dimension).fold(start, |total, axis| {
                         let delta = delta(code, axis);
                         code.mul_add(delta, delta, total)
                     })
@@ -278,9 +304,11 @@ impl Thread<'_> {
                 Input::Source(column) => source(code, column),
             }
         };
-        self.formula.write(code, self.targets.len(), |code, op| {
+        self.formula.write(code, self.targets.len(), |code, op, addends| {
             let Op::Input(what) = op else { unreachable!("a pair formula cannot draw") };
-            (0..self.targets.len()).map(|copy| input(code, what, copy)).collect()
+            (0..self.targets.len())
+                .map(|copy| input(code, what, copy, addends.map(|each| each[copy])))
+                .collect()
         })
     }
 

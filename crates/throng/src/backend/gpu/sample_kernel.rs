@@ -82,7 +82,7 @@ impl Stream {
         block: Variable,
     ) -> Vec<Vec<Variable>> {
         let slot = code.cell(0);
-        let outputs = formula.write(code, 4, |code, op| {
+        let outputs = formula.write(code, 4, |code, op, _| {
             let Op::Draw(draw) = op else { unreachable!("an integrand has no inputs") };
             let mut values = vec![code.number(0.0); 4];
             for part in recipe(draw, code.float.size() == 8) {
@@ -151,7 +151,7 @@ impl SampleKernel {
 
         // The first thread joins the others' sums in order, moved to the first shift among them.
         let (shared, count, leader) =
-            (code.shared(4 * GROUP), code.cast(count, code.float), code.equal(lane, 0));
+            (code.shared(4 * GROUP, 1), code.cast(count, code.float), code.equal(lane, 0));
         for (output, partial) in (0..).zip(partials) {
             code.barrier();
             for (part, value) in (0..).zip([partial[0], partial[1], partial[2], count]) {

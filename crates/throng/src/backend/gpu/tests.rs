@@ -1,8 +1,8 @@
 //! Compiles every kind of kernel for an NVIDIA GPU, which needs NVRTC but no GPU.
 
 use cubecl::cuda::{CudaCompiler, install};
-use cubecl::prelude::{CubeKernel, KernelMetadata};
-use cubecl::{Compiler, ExecutionMode};
+use cubecl::prelude::KernelMetadata;
+use cubecl::{Compiler, CubeTask, ExecutionMode};
 use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Signed};
 use throng_math::pairs::{Layout, OfDistance, Wanted};
@@ -106,7 +106,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
     ]
 }
 
-/// With `THRONG_PTX` set to a folder, the PTX of each kernel is left there.
+/// With `THRONG_KERNELS` set to a folder, the source of each kernel is left there.
 #[test]
 #[ignore = "needs NVRTC on the library path, and CUDA_PATH; run with --ignored"]
 fn every_kernel_compiles_for_sm_90() {
@@ -119,9 +119,8 @@ fn every_kernel_compiles_for_sm_90() {
                 <CudaCompiler as Compiler>::CompilationOptions::default(),
             );
             options.supports_features.grid_constants = grid_constants;
-            let source = Compiler::compile(
+            let compiled = kernel.compile(
                 &mut CudaCompiler::default(),
-                kernel.define(),
                 &options,
                 ExecutionMode::Unchecked,
                 kernel.address_type(),
@@ -132,15 +131,13 @@ fn every_kernel_compiles_for_sm_90() {
                 include_paths,
                 ..Default::default()
             };
-            let ptx = cudarc::nvrtc::compile_ptx_with_opts(source.unwrap().to_string(), options);
+            let source = compiled.unwrap().source;
+            let ptx = cudarc::nvrtc::compile_ptx_with_opts(&source, options);
             let ptx = ptx.unwrap_or_else(|error| panic!("{name} in {precision}: {error}")).to_src();
             assert!(ptx.contains(".target sm_90") && ptx.contains(".entry throng"));
-            if let Some(folder) = std::env::var_os("THRONG_PTX") {
-                std::fs::write(
-                    std::path::Path::new(&folder).join(format!("{name}-{precision}.ptx")),
-                    ptx,
-                )
-                .unwrap();
+            if let Some(folder) = std::env::var_os("THRONG_KERNELS") {
+                let path = std::path::Path::new(&folder).join(format!("{name}-{precision}.cu"));
+                std::fs::write(path, source).unwrap();
             }
         }
     }
