@@ -4,7 +4,7 @@ use throng::formula::{Scaling, Units};
 use throng::prelude::*;
 use throng::profile::{Activity, Profiler};
 use throng::sim::Potential;
-use throng::{Error, Path};
+use throng::{Error, ExecutionPath};
 
 use crate::harness::{Outcome, Suite};
 use crate::support::{assert_refused, distance2, host, settings};
@@ -40,8 +40,13 @@ fn reference(positions: &[f64], masses: &[f64], softening: f64) -> (Vec<f64>, Ve
 fn plummer_sphere<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in settings::<B>(device) {
         let path = setting.bodies(Bodies::plummer(1, Key::new(1), device))?.path();
-        assert_eq!(path == Path::Generic, setting.generic);
-        let n = if path == Path::Simd { 16_384 } else { 1100 };
+        assert_eq!(path == ExecutionPath::Generic, setting.generic);
+        // In f32, a kernel gives each thread more targets from 4,096 on.
+        let n = match path {
+            ExecutionPath::Simd => 16_384,
+            ExecutionPath::Kernel => setting.pick(4200, 1100),
+            _ => 1100,
+        };
         let bodies = setting.bodies(Bodies::plummer(n, Key::new(1), setting.on()))?;
         let [positions, _, masses] = bodies.to_vecs()?;
         let (accelerations, energies) = reference(&positions, &masses, 0.01);

@@ -50,9 +50,7 @@ fn miss<B: ThrongBackend>(
 
 /// Turns the velocity at a rate of 1, as a magnetic field does.
 fn magnet() -> Field<Cpu> {
-    Field::with_velocities(|_, v| {
-        Tensor::cat(vec![-v.clone().narrow(1, 1, 1), v.narrow(1, 0, 1)], 1)
-    })
+    Field::from_state(|_, v| Tensor::cat(vec![-v.clone().narrow(1, 1, 1), v.narrow(1, 0, 1)], 1))
 }
 
 fn slopes_match_the_declared_orders() -> Outcome {
@@ -137,8 +135,7 @@ fn radau_in_hard_places() -> Outcome {
     let mut sim = Simulation::new(start.clone(), Field::new(|x| -x), Radau15::new(100.0))?;
     sim.run_until(50.0)?;
     assert!((host(sim.bodies().positions())[0] - 50f64.cos()).abs() < 1e-13 && sim.steps() < 400);
-    let mut sim =
-        Simulation::new(start, Field::new(|x| -x), Radau15::new(1.0).with_max_step(0.01))?;
+    let mut sim = Simulation::new(start, Field::new(|x| -x), Radau15::new(1.0).with_max_dt(0.01))?;
     sim.run(10)?;
     assert!((sim.time() - 0.1).abs() < 1e-16);
 
@@ -170,7 +167,7 @@ fn radau_in_hard_places() -> Outcome {
     assert_refused(sim.run_until(1.0), &["shrank", "softening"]);
     assert!((sim.time() - std::f64::consts::FRAC_PI_4).abs() < 1e-12);
     assert_refused(
-        Simulation::new(pair, Gravity::new(), Radau15::new(0.1).with_max_step(-1.0))?.step(),
+        Simulation::new(pair, Gravity::new(), Radau15::new(0.1).with_max_dt(-1.0))?.step(),
         &["longest step"],
     );
     Ok(())

@@ -119,7 +119,7 @@ fn lennard_jones_in_a_box<B: ThrongBackend>(device: &B::Device) -> Outcome {
             .with_species("A", 1.0, 1.0)
             .with_species("B", 0.8, 0.25)
             .with_species("C", 0.9, 4.0);
-        let several = several.with_pair(["C", "A"], 0.7, 3.0).with_cutoff(2.5).shifted();
+        let several = several.with_pair(["C", "A"], 0.7, 3.0).with_cutoff(2.5).with_shift();
         let table = [
             [[0.8, 0.25], [0.9, 0.5], [0.85, 1.0]],
             [[0.9, 0.5], [1.0, 1.0], [0.7, 3.0]],
@@ -196,7 +196,7 @@ fn nist() -> Outcome {
 fn laws_add_up() -> Outcome {
     let bodies = Bodies::<Cpu>::from_slices(&[[1.0], [3.0]], &[[5.0], [0.0]], &[2.0, 4.0], DOUBLE)?;
     let trap = Field::new(|x| -x).with_potential(|x| x.clone() * x * 0.5);
-    let sum = (Gravity::new(), vec![trap, Field::with_velocities(|_, v| -v)]);
+    let sum = (Gravity::new(), vec![trap, Field::from_state(|_, v| -v)]);
     assert_close(&host(sum.accelerations(&bodies)?), &[-5.0, -3.5], 1e-15, "accelerations");
     assert_close(&sum.energies(&bodies)?, &[-2.0 + 1.0, -2.0 + 18.0], 1e-15, "energies");
     assert!(sum.uses_velocities());

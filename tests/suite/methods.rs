@@ -195,11 +195,28 @@ fn bad_settings() -> Outcome {
     assert_refused(tree(0.5).accelerations(&bodies.clone().with_box(&[9.0; 3])?), &["open space"]);
     assert_refused(
         Gravity::new().with_method(Method::Cells).energies(&bodies),
-        &["needs a cutoff"],
+        &["no cutoff", "a tree"],
     );
+    let atoms = throng::sim::LennardJones::new();
+    assert_refused(
+        atoms.clone().with_method(Method::Tree { theta: 0.5 }).accelerations(&bodies),
+        &["no tree"],
+    );
+    assert_refused(
+        atoms.with_parameters(2.0, 1.0).with_species("A", 1.0, 1.0).energies(&bodies),
+        &["one or the other"],
+    );
+    // Checkpoints hold these.
+    let names = [Method::Direct, Method::Cells, Method::Tree { theta: 0.7 }]
+        .map(|method| method.to_string());
+    assert_eq!(names, ["direct", "cells", "tree, theta 0.7"]);
     let mapped = |x, method| {
         Ok::<_, throng::Error>(Pairs::<Cpu>::within(x)?.with_method(method).map(Gaussian, [1.0]))
     };
+    assert_refused(mapped(bodies.positions(), Method::Cells)?.sum(), &["needs a cutoff"]);
+    let near = mapped(bodies.positions(), Method::Direct)?.with_cutoff(0.5);
+    assert_refused(near.smallest(2), &["`smallest`", "cutoff"]);
+    assert_refused(near.logsumexp(), &["`logsumexp`", "cutoff"]);
     let by_tree = mapped(bodies.positions(), Method::Tree { theta: 0.5 })?;
     assert_refused(by_tree.weighted_sum(-bodies.mass_column()), &["negative"]);
     assert_refused(by_tree.dense(), &["every pair"]);

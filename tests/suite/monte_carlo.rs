@@ -7,7 +7,7 @@ use rand::RngExt;
 use throng::formula::Function;
 use throng::prelude::*;
 use throng::random;
-use throng::{Error, Path};
+use throng::{Error, ExecutionPath};
 
 use crate::harness::{Outcome, Suite};
 use crate::support::{Setting, assert_close, assert_refused, host, host_ints, settings};
@@ -212,7 +212,7 @@ fn loops_and_failures<B: ThrongBackend>(device: &B::Device) -> Outcome {
             run(&setting, first).estimate_all::<B>(&Cliff(5e-5), setting.on())?[0].mean(),
             0.0
         );
-        assert_eq!(run(&setting, 1).path::<B>() == Path::Generic, setting.generic);
+        assert_eq!(run(&setting, 1).path::<B>() == ExecutionPath::Generic, setting.generic);
     }
     Ok(())
 }
@@ -276,7 +276,7 @@ fn runs_merge_and_stop() -> Outcome {
         take(9).integrate::<Cpu, 2>(&Bump, [0.0..f64::INFINITY, 0.0..1.0], on),
         &["finite volume"],
     );
-    assert_eq!(take(9).estimate_generic::<Cpu>(&line, on)?[0].count(), 9);
+    assert_eq!(take(9).estimate_all_generic::<Cpu>(&line, on)?[0].count(), 9);
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use throng::prelude::*;
-use throng::sim::SymplecticEuler;
+use throng::sim::{Coulomb, Integrator, LennardJones, Potential, SymplecticEuler, Yoshida4};
 use throng::{BackendKind, Error};
 
 use crate::harness::{Outcome, Suite};
@@ -16,6 +16,7 @@ pub fn register(suite: &mut Suite) {
         a_blow_up_keeps_the_last_good_state,
         ensembles_match_single_systems
     );
+    on_backends!(suite, [ndarray, flex]: whole_steps_give_the_bits_of_tensor_steps);
     once!(
         suite,
         jovian_planets,
@@ -24,6 +25,50 @@ pub fn register(suite: &mut Suite) {
         frames_and_bad_settings,
         devices
     );
+}
+
+/// The simulation takes a step as one job where it can; an integrator alone always uses tensors.
+fn whole_steps_give_the_bits_of_tensor_steps<B: ThrongBackend>(device: &B::Device) -> Outcome {
+    for setting in settings::<B>(device).into_iter().filter(|setting| !setting.generic) {
+        // The last bodies fly so fast that f32 has to rescale them from the second step on.
+        for (systems, n, speed) in [(1, 5, 1.0), (1, 600, 1.0), (2100, 3, 1.0), (1, 5, 2e5)] {
+            let rows = |seed| setting.tensor(&numbers(systems * n * 3, seed), [systems, n, 3]);
+            let each = |seed| setting.tensor(&numbers(systems * n, seed), [systems * n]);
+            let masses = (each(3) + 2.0).reshape([systems, n]);
+            let start =
+                Bodies::ensemble(rows(1) * 9.0, rows(2) * speed, masses)?.with_charges(each(4))?;
+            let laws = || -> [Box<dyn ForceLaw<B>>; 4] {
+                [
+                    Box::new(Gravity::new().with_constant(0.3).with_softening(0.1)),
+                    Box::new(Coulomb::new().with_softening(0.1)),
+                    Box::new(LennardJones::new().with_parameters(0.1, 0.7).with_cutoff(8.0)),
+                    Box::new(Potential::new(throng::formula::Cauchy, [0.5])),
+                ]
+            };
+            let rules = || -> [Box<dyn Integrator<B>>; 3] {
+                [
+                    Box::new(Leapfrog::new(1e-3)),
+                    Box::new(SymplecticEuler::new(1e-3)),
+                    Box::new(Yoshida4::new(1e-3)),
+                ]
+            };
+            for index in 0..3 {
+                for law in laws() {
+                    let mut rule = rules().into_iter().nth(index).expect("there are three");
+                    let want = (0..3).try_fold(start.clone(), |bodies, _| {
+                        rule.step(&bodies, &law, 1e-3).map(|next| next.0)
+                    })?;
+                    let mut sim = Simulation::new(start.clone(), law, rule)?;
+                    sim.run(3)?;
+                    assert!(
+                        sim.bodies().to_vecs()? == want.to_vecs()?,
+                        "{systems} of {n}, rule {index}"
+                    );
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn jovian_planets() -> Outcome {

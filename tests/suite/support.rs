@@ -134,8 +134,12 @@ pub fn assert_refused<T: Debug>(result: Result<T>, words: &[&str]) {
 /// The CPU, in f64.
 pub const DOUBLE: (&NdArrayDevice, Precision) = (&NdArrayDevice::Cpu, Precision::F64);
 
+/// The top of the repository, or of the bundle that this program was carried in.
+pub fn root() -> std::path::PathBuf {
+    std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into()
+}
+
 /// The bodies of a file in `examples/data`.
 pub fn fixture(name: &str) -> Result<Bodies<Cpu>> {
-    BodiesFile::read(format!("{}/examples/data/{name}.csv", env!("CARGO_MANIFEST_DIR")))?
-        .into_bodies(DOUBLE)
+    BodiesFile::read(root().join(format!("examples/data/{name}.csv")))?.into_bodies(DOUBLE)
 }

@@ -219,7 +219,7 @@ impl Law {
                     self.pair.iter().fold(law, |law, Pair { species: [a, b], sigma, epsilon }| {
                         law.with_pair([a, b], *sigma, *epsilon)
                     });
-                Box::new(if self.shift { law.shifted() } else { law })
+                Box::new(if self.shift { law.with_shift() } else { law })
             }
         })
     }
@@ -246,7 +246,7 @@ impl Stepping {
             Rule::Radau15 => Box::new(
                 Radau15::new(dt)
                     .with_tolerance(tolerance.unwrap_or(1e-9))
-                    .with_max_step(max_dt.unwrap_or(f64::INFINITY)),
+                    .with_max_dt(max_dt.unwrap_or(f64::INFINITY)),
             ),
             // The preset draws from the seed's own key.
             Rule::Langevin => Box::new(

@@ -1,11 +1,11 @@
 //! A simulation whose bodies are shared among the ranks.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use throng::burn::tensor::Tensor;
 use throng::sim::{
-    Bodies, Checkpoint, ForceLaw, Integrator, Leapfrog, PairLaw, Rk4, Simulation, SymplecticEuler,
-    Yoshida4,
+    Bodies, Checkpoint, ForceLaw, Frame, Integrator, Leapfrog, PairLaw, Rk4, Simulation,
+    SymplecticEuler, Yoshida4,
 };
 use throng::{Error, Result, ThrongBackend};
 
@@ -66,10 +66,16 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
     fn share(world: &World, all: &Bodies<B>) -> Result<Bodies<B>> {
         let mut digest = DefaultHasher::new();
         // In f32, because two machines' mathematical libraries may round a preset differently.
-        read(all.masses())?
-            .into_iter()
-            .chain(read(all.positions())?)
-            .for_each(|x| digest.write_u32((x as f32).to_bits()));
+        let own = all.charges().into_iter().chain(all.softenings()).map(read);
+        for numbers in all.to_vecs()?.into_iter().map(Ok).chain(own) {
+            numbers?.into_iter().for_each(|x| digest.write_u32((x as f32).to_bits()));
+        }
+        (
+            all.species(),
+            all.box_sides()
+                .map(|sides| sides.iter().map(|&side| (side as f32).to_bits()).collect::<Vec<_>>()),
+        )
+            .hash(&mut digest);
         let digests = world.join(&[(digest.finish() >> 11) as f64])?;
         if let Some(rank) = digests.iter().position(|&digest| digest != digests[0]) {
             return Err(Error::Invalid(format!(
@@ -80,14 +86,14 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
     }
 
     /// Says what an error's bodies are counted from.
-    fn locate(&self, error: Error) -> Error {
-        let first = rows(self.world, self.all.len(), self.world.rank()).start;
-        match error {
-            Error::NonFiniteBody { .. } if self.world.ranks() > 1 => {
-                Error::Custom(format!("{error} (bodies are counted within a share; this rank's starts at body {first})").into())
-            }
-            other => other,
+    fn locate(&self, mut error: Error) -> Error {
+        if let (Error::NonFiniteBody { message, .. }, 2..) = (&mut error, self.world.ranks()) {
+            let first = rows(self.world, self.all.len(), self.world.rank()).start;
+            *message += &format!(
+                " (bodies are counted within a share; this rank's starts at body {first})"
+            );
         }
+        error
     }
 
     /// Takes this many steps.
@@ -135,6 +141,13 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
             }
             None => Ok(all),
         }
+    }
+
+    /// The present state of all bodies, with its step and time, for a trajectory or a picture.
+    pub fn frame(&self) -> Result<Frame<B>> {
+        let mut frame = self.own.frame();
+        frame.bodies = self.bodies()?;
+        Ok(frame)
     }
 
     /// The checkpoint that one process would have made. Let one rank write it.

@@ -96,7 +96,8 @@ impl World {
     /// The best backend present. The ranks of a machine take its GPUs in turn.
     pub fn choice(&self) -> Result<Choice> {
         let best = Choice::best()?;
-        best.with_device(self.local_rank % best.devices())
+        let device = self.local_rank % best.devices();
+        best.with_device(device)
     }
 
     /// The sum of the ranks' tensors, such as gradients, on every rank. It is taken in f64 on the host.

@@ -4,10 +4,7 @@
 //! a [`Pairwise`] function of two rows, or a Monte Carlo [`Integrand`].
 
 pub use throng_math::pairs::kernels::{Cauchy, Gaussian, Laplacian, Matern, SquaredDistance};
-pub use throng_math::pairs::{
-    Cutoff, Formula, OfDistance, OfPair, Pair, Pairwise, Radial, Recorded, Scaling, TestPair,
-    Units, Vector,
-};
+pub use throng_math::pairs::{Formula, Pair, Pairwise, Radial, Scaling, TestPair, Units, Vector};
 pub use throng_math::program::Traced;
 pub use throng_math::real::{Dual, F32, Output, Real};
 pub use throng_math::samples::{Draws, Function, Integrand};

@@ -25,6 +25,8 @@
 //! The features `ndarray` (the default), `flex`, `wgpu` and `cuda` each add a backend type, and
 //! [`Choice`] picks one at run time. `autodiff`, `dataset` and `train` add those parts of Burn, and
 //! `pictures` adds GIFs and PNGs. Build with optimisation: without it, vector code is very slow.
+//!
+//! What is hidden from this documentation is internal, and may change in any version.
 
 mod backend;
 pub mod batch;
@@ -51,7 +53,7 @@ pub use backend::Cuda;
 pub use backend::Flex;
 #[cfg(feature = "wgpu")]
 pub use backend::Wgpu;
-pub use backend::{Path, ThrongBackend};
+pub use backend::{ExecutionPath, ThrongBackend};
 pub use device::{BackendKind, Choice, Task};
 pub use error::{Error, Result};
 pub use precision::{Placement, Precision};

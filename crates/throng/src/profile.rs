@@ -27,7 +27,7 @@ pub enum Activity {
 }
 
 /// The timings of everything with one name and activity.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Entry {
     /// The kernel or transfer.
@@ -52,7 +52,7 @@ impl Entry {
 }
 
 /// What a [`Profiler`] recorded. Printing it gives a table.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     entries: Vec<Entry>,
     elapsed: Duration,

@@ -66,7 +66,7 @@ pub fn samples<B: ThrongBackend>(
 ) -> Result<Tensor<B, 2>> {
     let Placement { device, precision } = on.into();
     let job = SampleJob::new(integrand, key, precision)?;
-    B::admit(&device, precision, count.saturating_mul(job.outputs()))?;
+    B::admit(&device, precision, self::count(&[count, job.outputs()])?)?;
     if count == 0 {
         Ok(zeros([0, job.outputs()], &device, precision.dtype()))
     } else {

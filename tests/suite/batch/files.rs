@@ -30,7 +30,7 @@ pub fn register(suite: &mut Suite) {
 const CODES: [&str; 12] = ["b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"];
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/arrays").join(name)
+    crate::support::root().join("tests/fixtures/arrays").join(name)
 }
 
 pub fn file(bytes: &[u8]) -> std::io::Result<TempPath> {

@@ -17,7 +17,7 @@ use crate::{Error, Key, Precision, Result};
 /// One of the three ways to run a formula.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Path {
+pub enum ExecutionPath {
     /// Burn tensor operations in tiles, on any backend. This is the definition of the others.
     Generic,
     /// A fused SIMD loop over the CPU's threads.
@@ -26,7 +26,7 @@ pub enum Path {
     Kernel,
 }
 
-impl fmt::Display for Path {
+impl fmt::Display for ExecutionPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Generic => "generic",
@@ -94,8 +94,8 @@ pub(crate) enum Traversal {
 
 impl Traversal {
     /// Whether `BothWays` can run and pays, for these numbers of systems, targets and sources.
-    pub(crate) fn suits_both_ways(path: Path, [systems, n, m]: [usize; 3]) -> bool {
-        path == Path::Simd && systems == 1 && n.min(m) >= 512
+    pub(crate) fn suits_both_ways(path: ExecutionPath, [systems, n, m]: [usize; 3]) -> bool {
+        path == ExecutionPath::Simd && systems == 1 && n.min(m) >= 512
     }
 }
 

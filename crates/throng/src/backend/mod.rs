@@ -11,6 +11,7 @@ mod job;
 mod listed;
 mod pace;
 mod select;
+mod split;
 pub(crate) mod tensors;
 #[cfg(test)]
 mod tests;
@@ -22,12 +23,13 @@ use burn::tensor::backend::Backend;
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 use burn::tensor::{Int, Shape, Tensor};
 
-pub use job::Path;
+pub use job::ExecutionPath;
 pub(crate) use job::{
     AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, Traversal, formula_error,
 };
 pub(crate) use pace::Pace;
 pub(crate) use select::{select, unfused};
+pub(crate) use split::{ReadySum, Stage};
 pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};
 
 use crate::{Precision, Result};
@@ -48,6 +50,7 @@ pub type Cuda = burn_cubecl::CubeBackend<cubecl::cuda::CudaRuntime, f32, i32, u8
 /// A Burn backend that Throng runs on. This is the bound to write in generic code.
 ///
 /// A further backend opts in with an empty `impl`, and then runs everything as tensor operations.
+/// The trait's hidden items are internal, and may change in any version.
 pub trait ThrongBackend: Backend {
     /// Whether tensors live in the host's memory and may be made on any thread.
     #[doc(hidden)]
@@ -55,7 +58,7 @@ pub trait ThrongBackend: Backend {
 
     /// How formulas run, unless the generic path is forced.
     #[doc(hidden)]
-    const PATH: Path = Path::Generic;
+    const PATH: ExecutionPath = ExecutionPath::Generic;
 
     /// Fails if the device cannot hold a tensor of this precision and size.
     #[doc(hidden)]
@@ -73,6 +76,17 @@ pub trait ThrongBackend: Backend {
     #[doc(hidden)]
     fn add_scaled(base: Tensor<Self, 2>, rate: Tensor<Self, 2>, factor: f64) -> Tensor<Self, 2> {
         rate.mul_scalar(factor) + base
+    }
+
+    /// The positions and velocities after a whole step, unless the backend leaves it to tensors.
+    #[doc(hidden)]
+    fn step(
+        _sum: &ReadySum,
+        _state: &[Tensor<Self, 2>; 2],
+        _stages: &[Stage],
+        _dt: f64,
+    ) -> Option<[Tensor<Self, 2>; 2]> {
+        None
     }
 
     /// Whether a gradient flows through `tensor`.

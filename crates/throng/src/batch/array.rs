@@ -16,17 +16,18 @@ use crate::{Error, Result};
 ///
 /// An array is a [`Source`] of `TensorData`. Wrap it in an [`Upload`](super::Upload) for tensors.
 ///
-/// ```no_run
+/// ```
 /// use throng::batch::{Array, Batches, Upload};
 /// use throng::burn::tensor::Int;
 /// use throng::{Cpu, Key};
 ///
 /// let device = Default::default();
-/// let table = Array::npy("table.npy")?; // [rows, 17]
+/// let table = Array::from_vec(vec![1.0_f32; 1000 * 17], [1000, 17])?; // Or `Array::npy(path)?`.
 /// let x = Upload::<Cpu, 2>::new(table.columns(0..16)?, &device);
 /// let y = Upload::<Cpu, 1, Int>::new(table.column(16)?, &device);
 /// for batch in Batches::new((x, y), 256)?.shuffle(Key::new(1)).epoch(0) {
 ///     let (x, y) = batch?;
+///     assert_eq!(x.dims(), [y.dims()[0], 16]);
 /// }
 /// # Ok::<(), throng::Error>(())
 /// ```

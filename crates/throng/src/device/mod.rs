@@ -144,12 +144,12 @@ impl Choice {
     }
 
     /// The same backend on another of its [`devices`](Self::devices), counted from 0.
-    pub fn with_device(&self, device: usize) -> Result<Self> {
+    pub fn with_device(self, device: usize) -> Result<Self> {
         if device >= self.devices() {
             let reason = format!("device {device} was asked for, but there are {}", self.devices());
             return Err(Error::Unavailable { backend: self.kind, reason });
         }
-        Ok(Self { device, ..self.clone() })
+        Ok(Self { device, ..self })
     }
 
     /// The device, in words.

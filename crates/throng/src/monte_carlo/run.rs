@@ -10,7 +10,7 @@ use throng_math::samples::{Function, InBox, Integrand, Moments};
 
 use super::Estimate;
 use crate::backend::{Pace, SampleJob, Sampler, formula_error, tensors};
-use crate::{Error, Key, Path, Placement, Precision, Result, ThrongBackend};
+use crate::{Error, ExecutionPath, Key, Placement, Precision, Result, ThrongBackend};
 
 /// The most samples between two looks at the sums, which bounds their memory and fits 32-bit indices.
 const MAX_STRETCH: u64 = 1 << 30;
@@ -34,6 +34,28 @@ type Callback<'a> = Box<dyn FnMut(Progress<'_>) -> ControlFlow<()> + 'a>;
 ///
 /// Sample `i` depends only on the key and `i`. The result does not depend on the number of threads,
 /// or on how the work was cut into launches.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng::formula::Function;
+///
+/// struct Square;
+///
+/// impl Function<1> for Square {
+///     #[inline]
+///     fn eval<R: Real>(&self, [x]: [R; 1]) -> R {
+///         x * x
+///     }
+/// }
+///
+/// let (device, run) = (Default::default(), || MonteCarlo::new(100_000, Key::new(7)));
+/// let first = run().integrate::<Cpu, 1>(&Square, [0.0..3.0], &device)?;
+/// let more = run().starting_at(first.next_sample());
+/// let both = first.merge(&more.integrate::<Cpu, 1>(&Square, [0.0..3.0], &device)?)?;
+/// assert_eq!(both.count(), 200_000);
+/// assert!((both.mean() - 9.0).abs() < 4.0 * both.standard_error());
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[must_use]
 pub struct MonteCarlo<'a> {
     samples: u64,
@@ -82,8 +104,8 @@ impl<'a> MonteCarlo<'a> {
     }
 
     /// The path that a run on `B` takes.
-    pub fn path<B: ThrongBackend>(&self) -> Path {
-        if self.generic { Path::Generic } else { B::PATH }
+    pub fn path<B: ThrongBackend>(&self) -> ExecutionPath {
+        if self.generic { ExecutionPath::Generic } else { B::PATH }
     }
 
     /// The mean of an integrand with one output.
@@ -115,7 +137,7 @@ impl<'a> MonteCarlo<'a> {
     }
 
     /// As [`estimate_all`](Self::estimate_all), as tensor operations, for a backend that is no [`ThrongBackend`].
-    pub fn estimate_generic<B: Backend>(
+    pub fn estimate_all_generic<B: Backend>(
         self,
         integrand: &impl Integrand,
         on: impl Into<Placement<B>>,

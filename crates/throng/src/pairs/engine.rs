@@ -5,7 +5,7 @@ use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Shape, Tensor};
 
 use crate::backend::{PairJob, Ranking, Table, tensors};
-use crate::{Path, Precision, Result, ThrongBackend};
+use crate::{ExecutionPath, Precision, Result, ThrongBackend};
 
 type Sum<B> = fn(&PairJob, [Table<B>; 2], Option<Tensor<B, 3>>) -> Result<Tensor<B, 3>>;
 type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
@@ -13,7 +13,7 @@ type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
 /// See the methods of [`ThrongBackend`].
 #[derive(Clone, Debug)]
 pub(super) struct Engine<B: Backend> {
-    pub path: Path,
+    pub path: ExecutionPath,
     /// Whether gradients come from Burn recording each tensor operation, unseen by `is_tracked`.
     pub recorded: bool,
     pub admit: fn(&B::Device, Precision, usize) -> Result<()>,
@@ -42,7 +42,7 @@ impl<B: ThrongBackend> Engine<B> {
 impl<B: Backend> Engine<B> {
     pub(super) fn generic() -> Self {
         Self {
-            path: Path::Generic,
+            path: ExecutionPath::Generic,
             recorded: true,
             admit: |device, precision, _| tensors::admit::<B>(device, precision),
             reshape: B::float_reshape,

@@ -14,7 +14,7 @@ use super::rescale::Scales;
 use crate::backend::{
     AnyTerm, PairJob, Table, Traversal, formula_error, read, refit, reshaped, tensors, zeros,
 };
-use crate::{Error, Path, Result};
+use crate::{Error, ExecutionPath, Result};
 
 /// The most elements that [`Mapped::dense`] makes.
 const MAX_DENSE: usize = 1 << 24;
@@ -23,6 +23,16 @@ const MAX_DENSE: usize = 1 << 24;
 ///
 /// Under `Autodiff`, every reduction that gives floats has a gradient by the positions, the values,
 /// the weights and the parameters, in linear memory.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let x = Tensor::<Cpu, 2>::from_data([[0.0], [1.0], [3.0]], &Default::default());
+/// let (r2, nearest) = Pairs::within(x)?.map_fn(|r2| r2).smallest(1)?;
+/// assert_eq!(r2.into_data().iter::<f32>().collect::<Vec<_>>(), [1.0, 1.0, 4.0]);
+/// assert_eq!(nearest.into_data().iter::<i64>().collect::<Vec<_>>(), [1, 0, 1]);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is computed until a reduction is called"]
 pub struct Mapped<B: Backend, F, const D: usize = 2> {
@@ -35,7 +45,7 @@ pub struct Mapped<B: Backend, F, const D: usize = 2> {
 pub(super) struct Bound<B: Backend, const D: usize> {
     pub pairs: Pairs<B, D>,
     name: &'static str,
-    parameters: Given<B>,
+    pub parameters: Given<B>,
     pub cutoff: Option<f64>,
 }
 
@@ -88,6 +98,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
 
     /// Makes the formula 0 for pairs at `cutoff` or farther apart, which allows
     /// [`Method::Cells`](super::Method::Cells). In a periodic box it is at most half of each side.
+    /// Only sums and `dense` take a cutoff: in the other reductions its zeros would count.
     pub fn with_cutoff(self, cutoff: f64) -> Mapped<B, Cutoff<F>, D> {
         Mapped {
             bound: Bound { cutoff: Some(cutoff), ..self.bound },
@@ -101,7 +112,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     }
 
     /// The path that reductions take.
-    pub fn path(&self) -> Path {
+    pub fn path(&self) -> ExecutionPath {
         self.bound.pairs.path()
     }
 
@@ -181,6 +192,12 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         weights: Tensor<B, D>,
         factor: f64,
     ) -> Result<Tensor<B, D>> {
+        let (request, declared) = self.along(weights)?;
+        self.bound.scaled_sum(request, declared, 1, factor)
+    }
+
+    /// The request of a displacement sum, and the formula's units.
+    pub(super) fn along(&self, weights: Tensor<B, D>) -> Result<(Request<B>, Option<Declared>)> {
         if weights.dims()[D - 1] != 1 {
             return Err(Error::Shape(format!(
                 "`displacement_sum` takes one weight a source, but the weights are {:?}",
@@ -193,12 +210,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         );
         let request =
             Request::new("displacement sum", Along(formula.clone()), [None, Some(weights)]);
-        self.bound.scaled_sum(
-            Request { mutual: F::RADIAL, ..request },
-            formula.declared(),
-            1,
-            factor,
-        )
+        Ok((Request { mutual: F::RADIAL, ..request }, formula.declared()))
     }
 
     /// The displacement sums of the targets and of the sources, given the `weights` of each, from one
@@ -284,8 +296,10 @@ impl<B: Backend, const D: usize> Bound<B, D> {
                 )));
             }
         };
-        let mutual =
-            mutual && pairs.within && pairs.path() == Path::Simd && traversal == Traversal::Direct;
+        let mutual = mutual
+            && pairs.within
+            && pairs.path() == ExecutionPath::Simd
+            && traversal == Traversal::Direct;
         if mutual {
             extras[0] = extras[1].clone();
         }
@@ -312,7 +326,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             precision: pairs.precision,
             skip_self: pairs.within,
             traversal,
-            generic: pairs.path() == Path::Generic,
+            generic: pairs.path() == ExecutionPath::Generic,
         };
         if job.outputs() == 0 {
             return Err(formula_error(self.name, "it has no output"));

@@ -38,6 +38,7 @@ pub enum Method {
     },
 }
 
+// Checkpoints hold this text, so it must never change.
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

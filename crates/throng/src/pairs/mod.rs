@@ -22,6 +22,7 @@ mod mapped;
 mod method;
 mod parameters;
 mod ranks;
+mod ready;
 mod rescale;
 mod set;
 mod softmax;

@@ -18,13 +18,44 @@ pub(super) struct Scales {
     result: i32,
 }
 
+/// Whether `factor * 2^exponent` is safely one number in f32, or is no ordinary number anyway.
+pub(super) fn is_one_factor(factor: f64, exponent: i32) -> bool {
+    !factor.is_normal() || factor.abs().log2().abs() + f64::from(exponent.abs()) <= 100.0
+}
+
+/// The exponent to divide inputs of this `size` by. Those within `slack` powers of two of 1 are
+/// left alone, which saves passes over them.
+fn exponent(size: f64, slack: i32) -> i32 {
+    let exponent = if size > 0.0 && size.is_finite() { size.log2() as i32 } else { 0 };
+    // An even power keeps square roots exact.
+    if exponent.abs() > slack { exponent & !1 } else { 0 }
+}
+
+/// The exponent of lengths, from the size of the positions.
+pub(super) fn length_exponent(
+    precision: Precision,
+    declared: &Declared,
+    parameters: &[f64],
+    cutoff: Option<f64>,
+) -> impl Fn(f64) -> i32 + Copy + use<> {
+    let lengths =
+        declared.parameters.iter().zip(parameters).map(|(units, value)| match units.powers() {
+            [power, 0] if power > 0 => value.abs().powf(1.0 / f64::from(power)),
+            _ => 0.0,
+        });
+    let (least, slack) =
+        (lengths.fold(0.0, f64::max), if precision == Precision::F32 { 7 } else { 50 });
+    // No pair that counts is farther apart than a cutoff, however far an outlier lies.
+    move |size| exponent(size.max(least).min(cutoff.unwrap_or(f64::INFINITY)), slack)
+}
+
 /// `tensor * factor * 2^exponent`, in steps that are each in range.
 fn times<B: Backend, const D: usize>(
     mut tensor: Tensor<B, D>,
     mut factor: f64,
     mut exponent: i32,
 ) -> Tensor<B, D> {
-    if factor.is_normal() && factor.abs().log2().abs() + f64::from(exponent.abs()) > 100.0 {
+    if !is_one_factor(factor, exponent) {
         let own = factor.abs().log2() as i32;
         (factor, exponent) = (factor * 2f64.powi(-own), exponent + own);
     }
@@ -65,27 +96,13 @@ impl Scales {
             sizes[kind] = sizes[kind].max(size);
         }
         for (units, value) in declared.parameters.iter().zip(parameters) {
-            match units.powers() {
-                [power, 0] if power > 0 => {
-                    sizes[0] = sizes[0].max(value.abs().powf(1.0 / f64::from(power)))
-                }
-                [0, 1] => sizes[1] = sizes[1].max(value.abs()),
-                _ => {}
+            if *units == Units::MASS {
+                sizes[1] = sizes[1].max(value.abs());
             }
         }
-        // No pair that counts is farther apart than a cutoff, however far an outlier lies.
-        sizes[0] = sizes[0].min(cutoff.unwrap_or(f64::INFINITY));
-        // Inputs of moderate size are left alone, which saves passes over them.
-        let slack = if pairs.precision == Precision::F32 { [7, 24, 24] } else { [50, 200, 200] };
-        let [length, mass, weight] = [0, 1, 2].map(|kind| {
-            let exponent = if sizes[kind] > 0.0 && sizes[kind].is_finite() {
-                sizes[kind].log2() as i32
-            } else {
-                0
-            };
-            // An even power keeps square roots exact.
-            if exponent.abs() > slack[kind] { exponent & !1 } else { 0 }
-        });
+        let length = length_exponent(pairs.precision, declared, parameters, cutoff)(sizes[0]);
+        let slack = if pairs.precision == Precision::F32 { 24 } else { 200 };
+        let [mass, weight] = [1, 2].map(|kind| exponent(sizes[kind], slack));
         let scales = Self { length, mass, weight, result: 0 };
         Ok(Self { result: scales.of(declared.outputs) + lengths * length + weight, ..scales })
     }

@@ -11,12 +11,21 @@ use super::engine::Engine;
 use super::parameters::Given;
 use super::{Mapped, Method, Parameters};
 use crate::backend::{Table, reshaped};
-use crate::{Error, Path, Precision, Result, ThrongBackend};
+use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 
 /// Every pair of a target and a source.
 ///
 /// Positions are `[n, d]`, or `[batch, n, d]` for independent systems. Every other tensor, and every
 /// result, has the same leading axes.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let x = Tensor::<Cpu, 2>::from_data([[1.0], [9.0]], &Default::default());
+/// let sums = Pairs::within(x)?.with_box(&[10.0])?.map_fn(|r2| r2).sum()?;
+/// assert_eq!(sums.into_data().iter::<f32>().collect::<Vec<_>>(), [4.0, 4.0]);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Pairs<B: Backend, const D: usize = 2> {
     pub(super) engine: Engine<B>,
@@ -155,12 +164,12 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     /// Runs the reductions as tensor operations, even where the backend has a fused path.
     #[must_use]
     pub fn force_generic(mut self) -> Self {
-        self.engine.path = Path::Generic;
+        self.engine.path = ExecutionPath::Generic;
         self
     }
 
     /// The path that reductions take. There is no fallback: if it cannot run, they fail.
-    pub fn path(&self) -> Path {
+    pub fn path(&self) -> ExecutionPath {
         self.engine.path
     }
 

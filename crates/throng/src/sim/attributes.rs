@@ -119,7 +119,7 @@ impl<B: ThrongBackend> Bodies<B> {
         let host = read(values.clone())?;
         if let Some(body) = host.iter().position(|&value| !value.is_finite() || value < least) {
             return Err(Error::Invalid(format!(
-                "body {body} has {} among the {what}, which cannot be",
+                "body {body} has {} among the {what}; charges must be finite, and softenings finite and not negative",
                 host[body]
             )));
         }

@@ -9,11 +9,20 @@ use super::attributes::{Attributes, Split};
 use crate::backend::{read, reshaped};
 use crate::pairs::Pairs;
 use crate::precision::check_alike;
-use crate::{Error, Path, Placement, Precision, Result, ThrongBackend};
+use crate::{Error, ExecutionPath, Placement, Precision, Result, ThrongBackend};
 
 /// Positions, velocities and masses on a device, with any charges, species and box. Cloning is cheap.
 ///
 /// A body of mass 0 is a test body: it feels gravity and exerts none.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let (x, v) = ([[0.0, 0.0], [1.0, 0.0]], [[0.0, 0.0], [0.0, 2.0]]);
+/// let bodies = Bodies::<Cpu>::from_slices(&x, &v, &[1.0, 3.0], &Default::default())?;
+/// assert_eq!(bodies.momentum()?, [0.0, 6.0]);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Bodies<B: ThrongBackend> {
     /// The positions and the velocities.
@@ -143,11 +152,12 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The path that forces on these bodies take.
-    pub fn path(&self) -> Path {
-        if self.attributes.generic { Path::Generic } else { B::PATH }
+    pub fn path(&self) -> ExecutionPath {
+        if self.attributes.generic { ExecutionPath::Generic } else { B::PATH }
     }
 
     /// Each body with each other body of its system, in the bodies' space. A force law starts here.
+    /// In an ensemble, the indices of `argmin` and the like count from the start of each system.
     pub fn pairs(&self) -> Result<Pairs<B>> {
         self.placed(Pairs::within_each(self.positions(), self.systems())?)
     }
@@ -167,7 +177,18 @@ impl<B: ThrongBackend> Bodies<B> {
             || self.box_sides() != other.box_sides()
             || self.dimension() != other.dimension()
         {
-            return Err(Error::Invalid("two sets of bodies meet only if they have the same dimension and box, and neither is an ensemble".into()));
+            let [own, other] = [self, other].map(|set| {
+                format!(
+                    "dimension {}, box {:?}, {} systems",
+                    set.dimension(),
+                    set.box_sides(),
+                    set.systems()
+                )
+            });
+            return Err(Error::Invalid(format!(
+                "two sets of bodies meet only if they have the same dimension and box, and neither is an \
+                 ensemble, but one has {own}, and the other {other}"
+            )));
         }
         check_alike(
             "the other set of bodies",

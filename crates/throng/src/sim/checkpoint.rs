@@ -110,6 +110,7 @@ impl Checkpoint {
     }
 
     /// The same moment with other bodies, such as one rank's share of them.
+    #[doc(hidden)]
     pub fn with_bodies<B: ThrongBackend>(self, bodies: &Bodies<B>) -> Result<Self> {
         Ok(Self { bodies: Stored::new(bodies)?, ..self })
     }

@@ -78,15 +78,15 @@ impl<B: ThrongBackend> Bodies<B> {
             .find(|&other| other != body && row(other) == row(body))
         {
             Some(other) => format!(
-                "bodies {} and {} (counted from 0) are both at {:?}, where their {what} is infinite; set a softening, or move them apart",
+                "bodies {} and {} (counted from 0) are both at {:?}, where their {what} is infinite; move them apart, or set a softening if the law has one",
                 body.min(other),
                 body.max(other),
                 row(body)
             ),
             None => {
-                let wider = if self.precision() == Precision::F32 { ", f64" } else { "" };
+                let wider = if self.precision() == Precision::F32 { " f64," } else { "" };
                 format!(
-                    "the {what} of body {body} (counted from 0) is not finite; try a softening{wider} or a smaller step"
+                    "the {what} of body {body} (counted from 0) is not finite; try a smaller step,{wider} or a softening if the law has one"
                 )
             }
         };

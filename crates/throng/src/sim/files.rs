@@ -6,18 +6,21 @@ use throng_io::bodies::{self, Table};
 use throng_io::{AtomicFile, FileError, trajectory};
 
 use super::{Bodies, Frame};
-use crate::{Placement, Result, ThrongBackend};
+use crate::{Error, Placement, Result, ThrongBackend};
 
 /// The contents of a file of bodies: CSV, TSV, a whitespace table, XYZ, `.npy` or `.npz`.
 ///
-/// ```no_run
+/// ```
 /// use throng::prelude::*;
 /// use throng::sim::BodiesFile;
 ///
-/// let file = BodiesFile::read("planets.csv")?;
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("planets.csv");
+/// std::fs::write(&path, "mass,x,y\n1,0,0\n3,2,0\n").unwrap();
+/// let file = BodiesFile::read(&path)?;
 /// file.notices().iter().for_each(|notice| eprintln!("{notice}"));
 /// let bodies: Bodies<Cpu> = file.into_bodies((&Default::default(), Precision::F64))?;
-/// bodies.write_csv("copy.csv")?;
+/// assert_eq!((bodies.len(), bodies.dimension()), (2, 2));
 /// # Ok::<(), throng::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -41,8 +44,14 @@ impl BodiesFile {
 }
 
 impl<B: ThrongBackend> Bodies<B> {
-    /// Replaces `path`, atomically, by a CSV file that reads back exactly. It holds 2 or 3 dimensions.
+    /// Replaces `path`, atomically, by a CSV file that reads back exactly. It holds one system, in 2
+    /// or 3 dimensions.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        if self.systems() > 1 {
+            return Err(Error::Unsupported(
+                "a CSV file holds one system; save an ensemble as a checkpoint".into(),
+            ));
+        }
         let mut file = AtomicFile::create(&path)?;
         bodies::write_csv(&self.to_table()?, &mut file)
             .map_err(|error| FileError::io(path, "write", &error))?;
@@ -57,17 +66,20 @@ pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
 
 /// A file of frames, written in constant memory. It takes its place at [`finish`](Self::finish).
 ///
-/// ```no_run
+/// ```
 /// use throng::prelude::*;
 /// use throng::sim::Trajectory;
 ///
 /// let bodies = Bodies::<Cpu>::figure_eight(&Default::default())?;
 /// let mut sim = Simulation::new(bodies, Gravity::new(), Leapfrog::new(1e-3))?;
-/// let mut file = Trajectory::create("eight.npz")?;
-/// for frame in sim.frames(10).take(600) {
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("eight.npz");
+/// let mut file = Trajectory::create(&path)?; // eight.npz
+/// for frame in sim.frames(10).take(60) {
 ///     file.push(&frame?)?;
 /// }
 /// file.finish()?;
+/// assert!(path.exists());
 /// # Ok::<(), throng::Error>(())
 /// ```
 #[derive(Debug)]

@@ -90,9 +90,14 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// The bodies in `rows`, with all that they have. They pass through the host, and carry no gradient.
     pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
-        if rows.start > rows.end || rows.end > self.len() || self.systems() > 1 {
+        if self.systems() > 1 {
+            return Err(Error::Shape(
+                "an ensemble cannot be sliced; slice its tensors before `Bodies::ensemble`".into(),
+            ));
+        }
+        if rows.start > rows.end || rows.end > self.len() {
             return Err(Error::Shape(format!(
-                "cannot take the bodies {rows:?} out of {}, or out of an ensemble",
+                "the range {rows:?} is not within the {} bodies",
                 self.len()
             )));
         }

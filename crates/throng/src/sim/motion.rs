@@ -66,11 +66,13 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// What is still owed to the positions and to the velocities, if the bodies are compensated.
+    #[doc(hidden)]
     pub fn residuals(&self) -> Option<[Tensor<B, 2>; 2]> {
         self.residuals.clone()
     }
 
     /// Compensated bodies with these [`residuals`](Self::residuals).
+    #[doc(hidden)]
     pub fn with_residuals(self, residuals: [Tensor<B, 2>; 2]) -> Result<Self> {
         residuals.iter().try_for_each(|part| self.check_rows("a tensor of residuals", part))?;
         Ok(Self { residuals: Some(residuals), ..self })

@@ -10,17 +10,20 @@ use crate::{Result, ThrongBackend};
 /// An animation or a snapshot, seen along z. It is drawn at [`finish`](Self::finish), so that one
 /// view fits all frames; until then they wait on disk, at 24 bytes a body.
 ///
-/// ```no_run
+/// ```
 /// use throng::prelude::*;
 /// use throng::sim::Picture;
 ///
 /// let bodies = Bodies::<Cpu>::figure_eight(&Default::default())?;
 /// let mut sim = Simulation::new(bodies, Gravity::new(), Leapfrog::new(1e-3))?;
-/// let mut gif = Picture::gif("eight.gif")?;
-/// for frame in sim.frames(10).take(633) {
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("eight.gif");
+/// let mut gif = Picture::gif(&path)?.with_size(320, 240)?;
+/// for frame in sim.frames(100).take(10) {
 ///     gif.push(&frame?)?;
 /// }
 /// gif.finish()?;
+/// assert!(std::fs::read(&path).unwrap().starts_with(b"GIF8"));
 /// # Ok::<(), throng::Error>(())
 /// ```
 #[derive(Debug)]

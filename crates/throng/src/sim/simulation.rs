@@ -1,13 +1,26 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
+use std::sync::Arc;
+
 use super::clock::Clock;
 use super::{Bodies, Checkpoint, ForceLaw, Integrator, forces};
+use crate::backend::ReadySum;
 use crate::{Error, Result, ThrongBackend};
 
 /// A simulation in progress.
 ///
 /// If a step fails or turns non-finite, the error says which body and when, and the simulation keeps
 /// the state from before that step. Under `Autodiff`, gradients flow through the steps.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let bodies = Bodies::<Cpu>::figure_eight(&Default::default())?;
+/// let mut sim = Simulation::new(bodies, Gravity::new(), Leapfrog::new(0.1))?;
+/// sim.run_until(0.25)?; // Two whole steps and a short one.
+/// assert_eq!((sim.steps(), sim.time()), (3, 0.25));
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Simulation<B: ThrongBackend, F, I> {
     bodies: Bodies<B>,
@@ -15,6 +28,8 @@ pub struct Simulation<B: ThrongBackend, F, I> {
     integrator: I,
     steps: u64,
     clock: Clock,
+    /// The force as a job, where the backend can take a whole step with it.
+    ready: Option<Arc<ReadySum>>,
 }
 
 /// The state of a simulation at one moment.
@@ -44,7 +59,9 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
                 bodies.precision()
             )));
         }
-        Ok(Self { bodies, force, integrator, steps: 0, clock: Clock::default() })
+        let split = B::ON_HOST && integrator.stages().is_some() && bodies.residuals.is_none();
+        let ready = split.then(|| force.ready(&bodies)).flatten().map(Arc::new);
+        Ok(Self { bodies, force, integrator, steps: 0, clock: Clock::default(), ready })
     }
 
     /// Goes on from a checkpoint, on any backend. On the backend and machine that made it, the
@@ -126,7 +143,13 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
 
     /// Gives the length of the step that was taken.
     fn advance(&mut self, mut dt: f64) -> Result<f64> {
-        if !self.bodies.is_empty() {
+        // The tensor operations take any step that the backend declines, and so find any error.
+        let whole = self.ready.as_deref().zip(self.integrator.stages());
+        if let Some(state) =
+            whole.and_then(|(sum, stages)| B::step(sum, &self.bodies.state, stages, dt))
+        {
+            self.bodies.state = state;
+        } else if !self.bodies.is_empty() {
             let next =
                 self.integrator.step(&self.bodies, &self.force, dt).and_then(|(next, taken)| {
                     if !(taken / dt > 0.0 && taken / dt <= 1.0) {

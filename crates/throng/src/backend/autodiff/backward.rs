@@ -13,7 +13,9 @@ use throng_math::pairs::{Layout, Wanted};
 use throng_math::program::Side;
 
 use crate::Result;
-use crate::backend::{AnyTerm, PairJob, Path, Table, ThrongBackend, Traversal, formula_error};
+use crate::backend::{
+    AnyTerm, ExecutionPath, PairJob, Table, ThrongBackend, Traversal, formula_error,
+};
 
 /// The inputs are the targets' positions and values, the sources' likewise, and the parameters.
 const INPUTS: usize = 5;
@@ -158,7 +160,10 @@ impl<B: ThrongBackend> Saved<B> {
             && (wanted[2] || wanted[3])
             && !job.skip_self
             && job.traversal == Traversal::Direct
-            && Traversal::suits_both_ways(if job.generic { Path::Generic } else { B::PATH }, sizes);
+            && Traversal::suits_both_ways(
+                if job.generic { ExecutionPath::Generic } else { B::PATH },
+                sizes,
+            );
         let mutual = job.layout.mutual || both_ways;
         let layout = Layout { extras: [mutual.into(), 1], mutual, ..job.layout };
         let trace = term.trace(layout).map_err(|reason| formula_error(job.name[1], &reason))?;

@@ -10,12 +10,14 @@ use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
 
-use super::{IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend};
+use super::{
+    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend,
+};
 use crate::{Precision, Result};
 
 impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
     const ON_HOST: bool = B::ON_HOST;
-    const PATH: Path = B::PATH;
+    const PATH: ExecutionPath = B::PATH;
 
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
         B::admit(device, precision, elements)

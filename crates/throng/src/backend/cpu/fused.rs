@@ -47,7 +47,7 @@ impl<B: ThrongBackend> Host<B> {
         )
     }
 
-    fn bytes(&self) -> &[u8] {
+    pub(super) fn bytes(&self) -> &[u8] {
         match &self.0 {
             Ok(primitive) => B::float_bytes(primitive).expect("it was contiguous"),
             Err(copy) => copy.as_bytes(),
@@ -59,7 +59,7 @@ impl<B: ThrongBackend> Host<B> {
     }
 }
 
-fn floats<E: Element>(bytes: &[u8]) -> &[E] {
+pub(super) fn floats<E: Element>(bytes: &[u8]) -> &[E] {
     // An empty slice need not be aligned.
     if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
 }
@@ -135,32 +135,43 @@ fn reduce(
     sizes: [usize; 3],
     k: Option<usize>,
 ) -> Result<(TensorData, Vec<u32>)> {
+    fn typed<E: Form + burn::tensor::Element>(
+        job: &PairJob,
+        bytes: [[&[u8]; 2]; 2],
+        sizes: [usize; 3],
+        k: Option<usize>,
+    ) -> Result<(TensorData, Vec<u32>)> {
+        let tables = [0, 1].map(|side| {
+            let [positions, values] = bytes[side].map(floats);
+            cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
+        });
+        let (values, indices) = reduce_as(job, sizes[0], tables, k)?;
+        let columns = k.unwrap_or(job.outputs());
+        let shape = [sizes[0], values.len() / (sizes[0] * columns), columns];
+        Ok((TensorData::new(values, shape), indices))
+    }
+    match job.precision {
+        Precision::F32 => typed::<f32>(job, bytes, sizes, k),
+        Precision::F64 => typed::<f64>(job, bytes, sizes, k),
+    }
+}
+
+/// The sums, or with `k` the smallest values and their indices.
+pub(super) fn reduce_as<E: Form>(
+    job: &PairJob,
+    systems: usize,
+    tables: [cpu::Table<'_, E>; 2],
+    k: Option<usize>,
+) -> Result<(Vec<E>, Vec<u32>)> {
     let problem = Problem {
         isa: Isa::chosen().map_err(Error::Invalid)?,
         layout: job.layout,
         trace: &job.trace,
         compiled: job.term.as_deref().map(|term| term as _),
         parameters: &job.parameters,
-        systems: sizes[0],
+        systems,
         skip_self: job.skip_self,
     };
-    match job.precision {
-        Precision::F32 => reduce_as::<f32>(job, problem, bytes, sizes, k),
-        Precision::F64 => reduce_as::<f64>(job, problem, bytes, sizes, k),
-    }
-}
-
-fn reduce_as<E: Form + burn::tensor::Element>(
-    job: &PairJob,
-    problem: Problem<'_>,
-    bytes: [[&[u8]; 2]; 2],
-    sizes: [usize; 3],
-    k: Option<usize>,
-) -> Result<(TensorData, Vec<u32>)> {
-    let tables = [0, 1].map(|side| {
-        let [positions, values] = bytes[side].map(floats);
-        cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
-    });
     let (recorder, choose) = (Recorder::current(), || E::choose(problem, k.is_some()));
     let first_use = recorder.is_on() && !cpu::is_probed::<E>(&problem);
     let problem = if first_use {
@@ -179,11 +190,7 @@ fn reduce_as<E: Form + burn::tensor::Element>(
             }
         })
     };
-    let (values, indices) =
-        recorder.time(Activity::Kernel, job.title(form), run).map_err(list_error)?;
-    let columns = k.unwrap_or(job.outputs());
-    let shape = [sizes[0], values.len() / (sizes[0] * columns), columns];
-    Ok((TensorData::new(values, shape), indices))
+    recorder.time(Activity::Kernel, job.title(form), run).map_err(list_error)
 }
 
 fn sample_problem<'a>(job: &'a SampleJob<'_>) -> Result<samples::cpu::Problem<'a>> {

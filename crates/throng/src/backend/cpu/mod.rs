@@ -1,6 +1,7 @@
 //! NdArray and Flex.
 
 mod fused;
+mod step;
 
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 
@@ -9,7 +10,8 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor, TensorData, TensorPrimitive};
 
 use super::{
-    IntegerJob, PairJob, Path, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, ReadySum, SampleJob, Sampler, Stage, Table,
+    ThrongBackend, tensors,
 };
 use crate::{Precision, Result};
 
@@ -17,7 +19,7 @@ macro_rules! host_backend {
     ([$($generics:tt)*] $backend:ty, [$($bounds:tt)*], $bytes:ident $(, $reshape:ident)?) => {
         impl<$($generics)*> ThrongBackend for $backend where $($bounds)* {
             const ON_HOST: bool = true;
-            const PATH: Path = Path::Simd;
+            const PATH: ExecutionPath = ExecutionPath::Simd;
 
             fn admit(_: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
                 fused::admit(precision, elements)
@@ -29,6 +31,12 @@ macro_rules! host_backend {
 
             fn add_scaled(base: Tensor<Self, 2>, rate: Tensor<Self, 2>, factor: f64) -> Tensor<Self, 2> {
                 Tensor::from_primitive(TensorPrimitive::Float(adopt(fused::add_scaled(base, rate, factor))))
+            }
+
+            fn step(sum: &ReadySum, state: &[Tensor<Self, 2>; 2], stages: &[Stage], dt: f64) -> Option<[Tensor<Self, 2>; 2]> {
+                let [positions, velocities] = [0, 1].map(|part| fused::Host::new(state[part].clone()));
+                let next = step::step(sum, [positions.bytes(), velocities.bytes()], stages, dt)?;
+                Some(next.map(|part| Tensor::from_primitive(TensorPrimitive::Float(adopt(part)))))
             }
 
             fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

@@ -4,12 +4,24 @@ use burn::tensor::Tensor;
 
 use super::newton::{Newton, Quantity, Side};
 use super::{Bodies, Record, halves, pair_law};
+use crate::backend::ReadySum;
 use crate::{Error, Result, ThrongBackend};
 
 /// mᵢ aᵢ = k qᵢ Σⱼ qⱼ (xᵢ − xⱼ) / (r² + ε²)^(3/2), for [bodies with charges](Bodies::with_charges).
 ///
 /// Softening is as in [`Gravity`](super::Gravity). In a periodic box only the nearest images act:
 /// there is no Ewald sum.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng::sim::Coulomb;
+///
+/// let device = Default::default();
+/// let ions = Bodies::<Cpu>::from_slices(&[[0.0], [2.0]], &[[0.0]; 2], &[1.0; 2], &device)?
+///     .with_charges(Tensor::from_data([1.0, -2.0], &device))?;
+/// assert!((Coulomb::new().energies(&ions)?.iter().sum::<f64>() + 1.0).abs() < 1e-5);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Coulomb(Newton);
@@ -42,6 +54,11 @@ impl Coulomb {
         Self(Newton { softening, ..self.0 })
     }
 
+    /// Like charges repel.
+    fn law(&self) -> Newton {
+        Newton { constant: -self.0.constant, ..self.0 }
+    }
+
     fn field<B: ThrongBackend>(
         &self,
         quantity: Quantity,
@@ -51,9 +68,7 @@ impl Coulomb {
         let side = |other: &Bodies<B>| {
             bodies.check_partner(other).and_then(|()| Ok(Side::new(other, charges(other)?)))
         };
-        // Like charges repel.
-        let law = Newton { constant: -self.0.constant, ..self.0 };
-        law.sum(
+        self.law().sum(
             quantity,
             bodies,
             &Side::new(bodies, charges(bodies)?),
@@ -72,6 +87,11 @@ impl Coulomb {
         } else {
             Ok(field * bodies.over_masses(charges(bodies)?)?)
         }
+    }
+
+    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+        let charges = charges(bodies).ok()?;
+        self.law().ready(bodies, charges.clone(), Some(bodies.over_masses(charges).ok()?))
     }
 
     fn shares<B: ThrongBackend>(

@@ -19,7 +19,7 @@ type Depth<B> = Arc<dyn Fn(Tensor<B, 2>) -> Tensor<B, 2> + Send + Sync>;
 /// use throng::sim::Field;
 ///
 /// let trap = Field::new(|x| -x).with_potential(|x| (x.clone() * x).sum_dim(1) * 0.5);
-/// let drag = Field::with_velocities(|_, v| v * -0.1);
+/// let drag = Field::from_state(|_, v| v * -0.1);
 /// let bodies = Bodies::<Cpu>::plummer(50, Key::new(7), &Default::default())?;
 /// let mut sim = Simulation::new(bodies, (Gravity::new().with_softening(0.1), (trap, drag)), Leapfrog::new(0.01))?;
 /// let before = sim.energy()?;
@@ -55,7 +55,7 @@ impl<B: ThrongBackend> Field<B> {
 
     /// The accelerations as a function of the positions and the velocities. To keep their order,
     /// the rules that kick and drift then evaluate the whole force four times in each kick.
-    pub fn with_velocities(
+    pub fn from_state(
         law: impl Fn(Tensor<B, 2>, Tensor<B, 2>) -> Tensor<B, 2> + Send + Sync + 'static,
     ) -> Self {
         Self { law: Arc::new(law), potential: None, uses_velocities: true }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::newton::{Newton, Quantity, Side};
 use super::{Bodies, ForceLaw, Record, halves, pair_law};
-use crate::backend::{read, select, zeros};
+use crate::backend::{ReadySum, read, select, zeros};
 use crate::pairs::Method;
 use crate::{Error, Key, Result, ThrongBackend};
 
@@ -15,6 +15,16 @@ use crate::{Error, Key, Result, ThrongBackend};
 /// Where bodies have [softenings of their own](Bodies::with_softenings), (εᵢ² + εⱼ²) / 2 is added to ε².
 /// Massless bodies are no sources, so n of them among m others cost O(m (m + n)). In a periodic box
 /// only the nearest images act: there is no Ewald sum.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// let (x, v) = ([[0.0], [2.0]], [[0.0]; 2]);
+/// let bodies = Bodies::<Cpu>::from_slices(&x, &v, &[1.0, 4.0], &Default::default())?;
+/// let energy: f64 = Gravity::new().with_constant(3.0).energies(&bodies)?.iter().sum();
+/// assert!((energy + 6.0).abs() < 1e-5);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Gravity(Newton);
@@ -122,6 +132,14 @@ impl Gravity {
         sources: Option<&Bodies<B>>,
     ) -> Result<Tensor<B, 2>> {
         self.field(Quantity::Pull, bodies, sources)
+    }
+
+    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+        bodies
+            .attributes
+            .split
+            .is_none()
+            .then(|| self.0.ready(bodies, bodies.mass_column(), None))?
     }
 
     fn shares<B: ThrongBackend>(

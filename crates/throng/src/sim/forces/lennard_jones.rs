@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use burn::tensor::Tensor;
 
 use super::{Bodies, Record, halves, pair_law};
-use crate::backend::{select, upload};
+use crate::backend::{ReadySum, select, upload};
 use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
 use crate::{Error, Result, ThrongBackend};
@@ -53,7 +53,7 @@ impl LennardJones {
         }
     }
 
-    /// Sets σ and ε for all bodies, whatever their species.
+    /// Sets σ and ε for all bodies. It is an error to set them by species as well.
     pub fn with_parameters(self, sigma: f64, epsilon: f64) -> Self {
         Self { common: [sigma, epsilon], ..self }
     }
@@ -77,7 +77,7 @@ impl LennardJones {
     }
 
     /// Shifts the energy so that it is 0 at the cutoff. The force stays as it is.
-    pub fn shifted(self) -> Self {
+    pub fn with_shift(self) -> Self {
         Self { shifted: true, ..self }
     }
 
@@ -121,6 +121,16 @@ impl LennardJones {
             return Err(Error::Invalid(format!(
                 "σ is {sigma} and ε is {epsilon}, but both must be finite, σ above 0 and ε not negative"
             )));
+        }
+        if !self.named.is_empty() && self.common != [1.0; 2] {
+            return Err(Error::Invalid(
+                "σ and ε are set both for all bodies and by species; use one or the other".into(),
+            ));
+        }
+        if matches!(self.method, Method::Tree { .. }) {
+            return Err(Error::Unsupported(
+                "Lennard-Jones has no tree; set a cutoff and use cells".into(),
+            ));
         }
         // A misspelt name would otherwise leave the pair that was meant with the means.
         for species in self.named.keys().flatten() {
@@ -201,6 +211,13 @@ impl LennardJones {
             formula.with_cutoff(self.cutoff).displacement_sum_times(ones, unit)
         };
         bodies.over_masses(forces?)
+    }
+
+    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+        let [sigma, epsilon] = self.named.is_empty().then_some(self.common)?;
+        let formula =
+            self.pairs(bodies, None).ok()?.map(Pull, [sigma * sigma]).with_cutoff(self.cutoff);
+        formula.ready(bodies.ones(), 24.0 * epsilon, Some(bodies.over_masses(bodies.ones()).ok()?))
     }
 
     fn shares<B: ThrongBackend>(

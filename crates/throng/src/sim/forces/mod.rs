@@ -15,13 +15,38 @@ pub use lennard_jones::LennardJones;
 pub use potential::Potential;
 
 use super::{Bodies, Record};
-use crate::backend::zeros;
+use crate::backend::{ReadySum, zeros};
 use crate::{Error, Result, ThrongBackend};
 
 /// A law of motion. A pair of laws `(a, b)`, or a `Vec` of them, is their sum.
 ///
 /// To make one from a pair energy, use [`Potential`]; from a field, [`Field`]. To write one by hand,
 /// start from [`Bodies::pairs`]. A law keeps no state: its results depend on the bodies alone.
+///
+/// ```
+/// use throng::prelude::*;
+///
+/// /// A spring from each body to the origin.
+/// struct Trap;
+///
+/// impl<B: ThrongBackend> ForceLaw<B> for Trap {
+///     fn accelerations(&self, bodies: &Bodies<B>) -> throng::Result<Tensor<B, 2>> {
+///         Ok(-bodies.positions())
+///     }
+///
+///     fn energies(&self, bodies: &Bodies<B>) -> throng::Result<Vec<f64>> {
+///         let [positions, _, masses] = bodies.to_vecs()?;
+///         let rows = positions.chunks(bodies.dimension()).zip(masses);
+///         Ok(rows.map(|(x, mass)| 0.5 * mass * x.iter().map(|x| x * x).sum::<f64>()).collect())
+///     }
+/// }
+///
+/// let body = Bodies::<Cpu>::from_slices(&[[1.0]], &[[0.0]], &[1.0], &Default::default())?;
+/// let mut sim = Simulation::new(body, Trap, Leapfrog::new(0.01))?;
+/// sim.run(100)?;
+/// assert!((sim.energy()? - 0.5).abs() < 1e-4);
+/// # Ok::<(), throng::Error>(())
+/// ```
 pub trait ForceLaw<B: ThrongBackend> {
     /// The acceleration of each body: `[n, d]`.
     fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>>;
@@ -39,6 +64,12 @@ pub trait ForceLaw<B: ThrongBackend> {
     /// The settings that a checkpoint keeps, so that a run is not resumed under another law.
     fn record(&self) -> Result<Record> {
         Ok(Record::default())
+    }
+
+    /// The accelerations of `bodies` wherever they move, if those are one sum.
+    #[doc(hidden)]
+    fn ready(&self, _bodies: &Bodies<B>) -> Option<ReadySum> {
+        None
     }
 }
 
@@ -60,7 +91,8 @@ pub trait PairLaw<B: ThrongBackend>: ForceLaw<B> {
     }
 }
 
-/// Implements both traits for a type whose methods `pull` and `shares` take the bodies and any other sources.
+/// Implements both traits for a type whose methods `pull` and `shares` take the bodies and any other
+/// sources, and whose `one_sum` is `pull` made ready.
 macro_rules! pair_law {
     ([$($generics:tt)*] $law:ty $(, $extra:item)?) => {
         impl<$($generics)*> super::ForceLaw<B> for $law {
@@ -74,6 +106,10 @@ macro_rules! pair_law {
 
             fn record(&self) -> Result<Record> {
                 self.settings()
+            }
+
+            fn ready(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+                self.one_sum(bodies)
             }
         }
 
@@ -137,6 +173,10 @@ impl<B: ThrongBackend, F: ForceLaw<B> + ?Sized> ForceLaw<B> for Box<F> {
 
     fn record(&self) -> Result<Record> {
         (**self).record()
+    }
+
+    fn ready(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+        (**self).ready(bodies)
     }
 }
 

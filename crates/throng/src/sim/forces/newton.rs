@@ -3,6 +3,7 @@
 use burn::tensor::{Int, Tensor};
 
 use super::Bodies;
+use crate::backend::ReadySum;
 use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
 use crate::{Error, Result, ThrongBackend};
@@ -65,6 +66,12 @@ impl Newton {
                 "the force's constant is {constant} and the softening {softening}, but both must be finite, and the softening not negative"
             )));
         }
+        if self.method == Method::Cells {
+            return Err(Error::Unsupported(
+                "gravity has no cutoff, so it cannot use cells; use the direct method or a tree"
+                    .into(),
+            ));
+        }
         Ok(())
     }
 
@@ -106,6 +113,22 @@ impl Newton {
                 .interpreted()
                 .weighted_sum_times(weights, -self.constant),
         }
+    }
+
+    /// The pull of `bodies` on each other, made ready.
+    pub(super) fn ready<B: ThrongBackend>(
+        &self,
+        bodies: &Bodies<B>,
+        weights: Tensor<B, 2>,
+        own_factors: Option<Tensor<B, 2>>,
+    ) -> Option<ReadySum> {
+        self.check().ok().filter(|()| bodies.attributes.softenings.is_none())?;
+        let pairs = bodies.pairs().ok()?.with_method(self.method);
+        pairs.map(InversePower::<3>, [self.softening.powi(2)]).ready(
+            weights,
+            self.constant,
+            own_factors,
+        )
     }
 
     /// The pulls of two sets on each other, if one visit to each pair can give them.

@@ -4,8 +4,9 @@ use burn::tensor::Tensor;
 use throng_math::pairs::kernels::Slope;
 
 use super::{Bodies, Record, halves, pair_law};
-use crate::formula::Radial;
-use crate::pairs::{Method, Parameters};
+use crate::backend::ReadySum;
+use crate::formula::{Formula, Radial};
+use crate::pairs::{Mapped, Method, Parameters};
 use crate::{Result, ThrongBackend};
 
 /// The forces of a pair energy u(r²).
@@ -71,13 +72,25 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
         if self.by_mass { bodies.mass_column() } else { bodies.ones() }
     }
 
-    fn pull(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Tensor<B, 2>> {
-        // The force on i is 2 u′(r²) (xⱼ − xᵢ).
+    /// u′(r²). The force on i is twice that times xⱼ − xᵢ.
+    fn slopes(
+        &self,
+        bodies: &Bodies<B>,
+        sources: Option<&Bodies<B>>,
+    ) -> Result<Mapped<B, impl Formula>> {
         let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
-        let slopes =
-            pairs.map(Slope(self.energy.clone()), self.parameters.clone()).with_cutoff(self.cutoff);
-        let pull = slopes.displacement_sum_times(self.weights(sources.unwrap_or(bodies)), 2.0)?;
+        Ok(pairs.map(Slope(self.energy.clone()), self.parameters.clone()).with_cutoff(self.cutoff))
+    }
+
+    fn pull(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Tensor<B, 2>> {
+        let weights = self.weights(sources.unwrap_or(bodies));
+        let pull = self.slopes(bodies, sources)?.displacement_sum_times(weights, 2.0)?;
         if self.by_mass { Ok(pull) } else { bodies.over_masses(pull) }
+    }
+
+    fn one_sum(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
+        let own = (!self.by_mass).then(|| bodies.over_masses(bodies.ones())).transpose().ok()?;
+        self.slopes(bodies, None).ok()?.ready(self.weights(bodies), 2.0, own)
     }
 
     fn shares(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Vec<f64>> {

@@ -9,6 +9,18 @@ use crate::{Error, Key, Result, ThrongBackend, random};
 /// Friction and noise that hold the bodies at a temperature: one force evaluation a step.
 ///
 /// The noise of a step depends only on the key and the step's number.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng::sim::{Field, Langevin};
+///
+/// let gas = Bodies::<Cpu>::uniform(500, 3, Key::new(7), &Default::default())?;
+/// let bath = Langevin::new(0.1, 2.0, Key::new(8)).with_friction(5.0);
+/// let mut sim = Simulation::new(gas, Field::<Cpu>::new(|x| x.zeros_like()), bath)?;
+/// sim.run(20)?;
+/// assert!((sim.bodies().temperature()? - 2.0).abs() < 0.3);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Langevin<B: ThrongBackend> {

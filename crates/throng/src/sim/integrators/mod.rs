@@ -1,21 +1,18 @@
 //! Moving the bodies through one step of time, as tensor operations.
 
-mod euler;
 mod langevin;
-mod leapfrog;
 mod radau;
 mod rk4;
-mod yoshida;
+mod splitting;
 
 use burn::tensor::Tensor;
-pub use euler::SymplecticEuler;
 pub use langevin::Langevin;
-pub use leapfrog::Leapfrog;
 pub use radau::Radau15;
 pub use rk4::Rk4;
-pub use yoshida::Yoshida4;
+pub use splitting::{Leapfrog, SymplecticEuler, Yoshida4};
 
 use super::{Bodies, ForceLaw, Record};
+use crate::backend::Stage;
 use crate::{Result, ThrongBackend};
 
 /// A rule for one step. A negative step runs time backwards.
@@ -74,6 +71,12 @@ pub trait Integrator<B: ThrongBackend> {
     fn restore(&mut self, _record: &Record, _bodies: &Bodies<B>) -> Result<()> {
         Ok(())
     }
+
+    /// The drifts and kicks of a step, if it is nothing else.
+    #[doc(hidden)]
+    fn stages(&self) -> Option<&'static [Stage]> {
+        None
+    }
 }
 
 impl<B: ThrongBackend, I: Integrator<B> + ?Sized> Integrator<B> for Box<I> {
@@ -101,11 +104,22 @@ impl<B: ThrongBackend, I: Integrator<B> + ?Sized> Integrator<B> for Box<I> {
     fn restore(&mut self, record: &Record, bodies: &Bodies<B>) -> Result<()> {
         (**self).restore(record, bodies)
     }
+
+    fn stages(&self) -> Option<&'static [Stage]> {
+        (**self).stages()
+    }
 }
 
-/// Defines a rule whose one setting is its step, from a function of the bodies, the force and the step.
+/// Defines a rule whose one setting is its step, from its stages, or from a function of the bodies,
+/// the force and the step.
 macro_rules! fixed_step {
-    ($(#[$doc:meta])* $rule:ident, $name:literal, order $order:literal, $step:ident) => {
+    ($(#[$doc:meta])* $rule:ident, $name:literal, order $order:literal, stages $stages:tt) => {
+        fixed_step! {
+            $(#[$doc])*
+            $rule, $name, order $order, |bodies, force, dt| split(&$stages, bodies, force, dt), Some(const { &$stages })
+        }
+    };
+    ($(#[$doc:meta])* $rule:ident, $name:literal, order $order:literal, $step:expr $(, $stages:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub struct $rule {
@@ -125,8 +139,13 @@ macro_rules! fixed_step {
             }
 
             fn step(&mut self, bodies: &Bodies<B>, force: &dyn ForceLaw<B>, dt: f64) -> Result<(Bodies<B>, f64)> {
-                Ok(($step(bodies, force, dt)?, dt))
+                let step: fn(&Bodies<B>, &dyn ForceLaw<B>, f64) -> Result<Bodies<B>> = $step;
+                Ok((step(bodies, force, dt)?, dt))
             }
+
+            $(fn stages(&self) -> Option<&'static [Stage]> {
+                $stages
+            })?
 
             fn order(&self) -> Option<u32> {
                 Some($order)

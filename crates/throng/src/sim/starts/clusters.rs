@@ -97,6 +97,9 @@ impl<B: ThrongBackend> Bodies<B> {
             }
             Self::from_table(table, &on)
         };
+        if n < 4 {
+            return Err(Error::Invalid(format!("two galaxies need at least 4 bodies, not {n}")));
+        }
         galaxy(n.div_ceil(2), keys[0], 0.2, -0.5)?
             .join(&galaxy(n / 2, keys[1], -0.8, 0.5)?)?
             .centred()

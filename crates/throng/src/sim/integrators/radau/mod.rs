@@ -26,11 +26,23 @@ static INTEGRALS: LazyLock<[[Weights; 2]; 8]> = LazyLock::new(|| {
 ///
 /// A step takes about 20 force evaluations. It switches on [`Bodies::compensated`]. It needs a
 /// smooth force, which one with a cutoff or a tree is not. An ensemble shares one step.
+///
+/// ```
+/// use throng::prelude::*;
+/// use throng::sim::Radau15;
+///
+/// let bodies = Bodies::<Cpu>::figure_eight((&Default::default(), Precision::F64))?;
+/// let mut sim = Simulation::new(bodies, Gravity::new(), Radau15::new(0.01))?;
+/// let before = sim.energy()?;
+/// sim.run_until(1.0)?;
+/// assert!((sim.energy()? / before - 1.0).abs() < 1e-12);
+/// # Ok::<(), throng::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Radau15<B: ThrongBackend> {
     tolerance: f64,
-    max_step: f64,
+    max_dt: f64,
     next: f64,
     /// The longest step taken.
     longest: f64,
@@ -108,7 +120,7 @@ impl<B: ThrongBackend> Trial<'_, B> {
 impl<B: ThrongBackend> Radau15<B> {
     /// Tries `dt` as the first step. Its sign sets the direction of time.
     pub fn new(dt: f64) -> Self {
-        Self { tolerance: 1e-9, max_step: f64::INFINITY, next: dt, longest: 0.0, last: None }
+        Self { tolerance: 1e-9, max_dt: f64::INFINITY, next: dt, longest: 0.0, last: None }
     }
 
     /// Sets the share of the acceleration that its last term, of degree 7, may have. The default,
@@ -118,8 +130,8 @@ impl<B: ThrongBackend> Radau15<B> {
     }
 
     /// Sets the longest step, so that no short encounter is stepped over.
-    pub fn with_max_step(self, max_step: f64) -> Self {
-        Self { max_step, ..self }
+    pub fn with_max_dt(self, max_dt: f64) -> Self {
+        Self { max_dt, ..self }
     }
 
     /// The last step's polynomial, carried on over `dt`.
@@ -140,7 +152,7 @@ impl<B: ThrongBackend> Radau15<B> {
 
 impl<B: ThrongBackend> Integrator<B> for Radau15<B> {
     fn dt(&self) -> f64 {
-        if self.max_step > 0.0 { self.next.clamp(-self.max_step, self.max_step) } else { self.next }
+        if self.max_dt > 0.0 { self.next.clamp(-self.max_dt, self.max_dt) } else { self.next }
     }
 
     fn step(
@@ -149,10 +161,10 @@ impl<B: ThrongBackend> Integrator<B> for Radau15<B> {
         force: &dyn ForceLaw<B>,
         mut dt: f64,
     ) -> Result<(Bodies<B>, f64)> {
-        let Self { tolerance, max_step, .. } = *self;
-        if !(tolerance > 0.0 && tolerance < 1.0 && max_step > 0.0) {
+        let Self { tolerance, max_dt, .. } = *self;
+        if !(tolerance > 0.0 && tolerance < 1.0 && max_dt > 0.0) {
             return Err(Error::Invalid(format!(
-                "the tolerance is {tolerance} and the longest step {max_step}, but both must be above 0, and the tolerance below 1"
+                "the tolerance is {tolerance} and the longest step {max_dt}, but both must be above 0, and the tolerance below 1"
             )));
         }
         let round_off =
@@ -209,7 +221,7 @@ impl<B: ThrongBackend> Integrator<B> for Radau15<B> {
         let (last, changes) = self.last.clone().unwrap_or_default();
         Ok(Record::new("radau15")
             .with_setting("tolerance", self.tolerance)
-            .with_setting("longest step", self.max_step)
+            .with_setting("longest step", self.max_dt)
             .with_state("steps", vec![self.next, self.longest, last])
             .with_state(
                 "changes",
