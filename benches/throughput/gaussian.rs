@@ -29,9 +29,12 @@ fn forward<B: ThrongBackend>([x, y, weights]: [Tensor<B, 2>; 3]) -> Result<Tenso
 }
 
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
-    for n in bench.sizes(&[4096], &[16_384], &[131_072]) {
+    for n in bench.sizes(&[256, 1024, 4096], &[16_384], &[131_072]) {
         let (variant, prepare) = (format!("f32/{n}"), |device: &B::Device| inputs::<B>(n, device));
         bench.time("gaussian", &variant, n * n, prepare, |inputs| forward(inputs.clone()));
+        if n < 4096 {
+            continue;
+        }
         bench.time("gaussian-closure", &variant, n * n, prepare, |[x, y, weights]| {
             Pairs::new(x.clone(), y.clone())?.map_fn(|r2| (-r2).exp()).weighted_sum(weights.clone())
         });

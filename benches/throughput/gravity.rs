@@ -7,8 +7,8 @@ use throng::random;
 
 use crate::Bench;
 
-const SOFTENING: f64 = 0.01;
-const GRAVITY: Gravity = Gravity::new().with_softening(SOFTENING);
+pub const SOFTENING: f64 = 0.01;
+pub const GRAVITY: Gravity = Gravity::new().with_softening(SOFTENING);
 
 /// A Plummer sphere of scale radius 1, with masses from 0.5 / n to 1.5 / n.
 pub fn cluster<B: ThrongBackend>(
@@ -58,12 +58,18 @@ fn copied<B: ThrongBackend>(formula: impl Radial<1>, bodies: &Bodies<B>) -> Resu
     bodies.pairs()?.map(formula, [SOFTENING * SOFTENING]).displacement_sum(bodies.mass_column())
 }
 
+/// The numbers of bodies. Most GPUs are many times slower in f64.
+pub fn sizes<B: ThrongBackend>(bench: &Bench<'_, B>, precision: Precision) -> Vec<usize> {
+    let gpu: &[_] = if precision == Precision::F32 { &[65_536, 262_144] } else { &[65_536] };
+    bench.sizes(&[256, 1024, 4096], &[16_384], gpu)
+}
+
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
     for precision in [Precision::F32, Precision::F64] {
         if cluster::<B>(2, precision, &bench.device).is_err() {
             continue;
         }
-        for n in bench.sizes(&[1024, 4096], &[16_384], &[131_072]) {
+        for n in sizes(bench, precision) {
             bench.time(
                 "gravity",
                 &format!("{precision}/{n}"),

@@ -2,12 +2,14 @@
 //!
 //! Ids are `job/backend/variant/size`. Each iteration uses the public API and waits for the device.
 
+#[cfg(feature = "cuda")]
+mod baseline;
 mod batches;
+mod compare;
 mod gaussian;
 mod gravity;
 mod methods;
 mod pi;
-mod table;
 
 use std::time::{Duration, SystemTime};
 
@@ -26,6 +28,10 @@ impl Task for Jobs<'_> {
     fn run<B: ThrongBackend>(self, device: B::Device) {
         let mut bench = Bench::<B> { criterion: self.criterion, choice: self.choice, device };
         gravity::bench(&mut bench);
+        #[cfg(feature = "cuda")]
+        if bench.choice.kind() == BackendKind::Cuda {
+            baseline::bench(&mut bench);
+        }
         gaussian::bench(&mut bench);
         methods::bench(&mut bench);
         pi::bench(&mut bench);
@@ -74,9 +80,9 @@ impl<B: ThrongBackend> Bench<'_, B> {
     }
 }
 
-fn main() {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     let started = SystemTime::now();
-    let criterion = Criterion::default().sample_size(10).output_directory(&table::folder());
+    let criterion = Criterion::default().sample_size(10).output_directory(&compare::folder());
     let mut criterion = criterion
         .warm_up_time(Duration::from_secs(1))
         .measurement_time(Duration::from_secs(2))
@@ -91,5 +97,5 @@ fn main() {
             Err(error) => eprintln!("skipping: {error}"),
         }
     }
-    table::print(&devices, started);
+    compare::report(&devices, started)
 }

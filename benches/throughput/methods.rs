@@ -7,7 +7,7 @@ use crate::Bench;
 use crate::gravity::cluster;
 
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
-    for n in bench.sizes(&[10_000], &[100_000, 200_000, 1_000_000], &[4_000_000]) {
+    for n in bench.sizes(&[10_000, 30_000], &[100_000, 200_000, 1_000_000], &[4_000_000]) {
         // A small cluster needs a smaller angle for the same error.
         let tree =
             Gravity::new().with_method(Method::Tree { theta: if n < 100_000 { 0.5 } else { 0.7 } });

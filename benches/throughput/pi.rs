@@ -15,7 +15,7 @@ impl Integrand for QuarterCircle {
 }
 
 pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
-    for n in bench.sizes(&[10_000_000], &[200_000_000], &[4_000_000_000]) {
+    for n in bench.sizes(&[100_000, 1_000_000, 10_000_000], &[200_000_000], &[4_000_000_000]) {
         let estimate = |device: &mut B::Device| {
             MonteCarlo::new(n as u64, Key::new(1)).estimate::<B>(&QuarterCircle, &*device)
         };
