@@ -81,7 +81,7 @@ impl Register for Single {
             (a + c) + (b + d)
         };
         from_words(words: [Wide; 2], shift: u32) -> Self = {
-            let merged = T.avx2._mm256_blend_epi32::<0xAA>(words[0].0, T.avx2._mm256_slli_epi64::<32>(words[1].0));
+            let merged = cast(T.avx._mm256_shuffle_ps::<0x88>(cast(words[0].0), cast(words[1].0)));
             Self(T.avx._mm256_cvtepi32_ps(Wide(merged).shift_right(shift).0))
         };
     }
@@ -139,10 +139,8 @@ impl Register for Double {
 impl Words for Wide {
     methods! {
         splat(word: u32) -> Self = Self(cast([word; 8]));
-        sequence(first: u32, step: u32) -> Self = {
-            let offsets = Self(cast([0_u64, 1, 2, 3])).multiply(step).1;
-            Self(T.avx2._mm256_add_epi32(Self::splat(first).0, offsets.0))
-        };
+        sequence(first: u32, step: u32) -> Self =
+            Self(T.avx2._mm256_add_epi32(Self::splat(first).0, cast([0, 1, u64::from(step), u64::from(step) + 1])));
         multiply(self, factor: u32) -> (Self, Self) = {
             let product = T.avx2._mm256_mul_epu32(self.0, Self::splat(factor).0);
             (Self(T.avx2._mm256_srli_epi64::<32>(product)), Self(product))

@@ -73,7 +73,7 @@ impl Register for Single {
     }
     methods! {
         from_words(words: [Wide; 2], shift: u32) -> Self = {
-            let merged = T.avx512f._mm512_mask_shuffle_epi32::<0xA0>(words[0].0, 0xAAAA, words[1].0);
+            let merged = cast(T.avx512f._mm512_shuffle_ps::<0x88>(cast(words[0].0), cast(words[1].0)));
             Self(T.avx512f._mm512_cvtepi32_ps(Wide(merged).shift_right(shift).0))
         };
     }
@@ -106,8 +106,9 @@ impl Words for Wide {
     methods! {
         splat(word: u32) -> Self = Self(cast([word; 16]));
         sequence(first: u32, step: u32) -> Self = {
-            let offsets = Self(cast([0_u64, 1, 2, 3, 4, 5, 6, 7])).multiply(step).1;
-            Self(T.avx512f._mm512_add_epi32(Self::splat(first).0, offsets.0))
+            let step = u64::from(step);
+            let offsets = [0, 1, step, step + 1, 2 * step, 2 * step + 1, 3 * step, 3 * step + 1];
+            Self(T.avx512f._mm512_add_epi32(Self::splat(first).0, cast(offsets)))
         };
         multiply(self, factor: u32) -> (Self, Self) = {
             let product = T.avx512f._mm512_mul_epu32(self.0, Self::splat(factor).0);

@@ -84,7 +84,7 @@ impl Register for Single {
     }
     methods! {
         from_words(words: [Wide; 2], shift: u32) -> Self = {
-            let ([a, c], [b, d]): ([i32; 2], [i32; 2]) = (cast(words[0].shift_right(shift).0), cast(words[1].shift_right(shift).0));
+            let ([a, b], [c, d]): ([i32; 2], [i32; 2]) = (cast(words[0].shift_right(shift).0), cast(words[1].shift_right(shift).0));
             Self(T.neon.vcvtq_f32_s32(cast([a, b, c, d])))
         };
     }
@@ -116,7 +116,7 @@ impl Register for Double {
 impl Words for Wide {
     methods! {
         splat(word: u32) -> Self = Self(cast([word; 2]));
-        sequence(first: u32, step: u32) -> Self = Self(cast([first, first.wrapping_add(step)]));
+        sequence(first: u32, _step: u32) -> Self = Self(cast([first, first.wrapping_add(1)]));
         multiply(self, factor: u32) -> (Self, Self) = {
             let product = T.neon.vmull_u32(self.0, Self::splat(factor).0);
             (Self(T.neon.vshrn_n_u64::<32>(product)), Self(T.neon.vmovn_u64(product)))

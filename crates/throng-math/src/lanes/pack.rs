@@ -82,7 +82,7 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
     /// 0, 1, 2, and so on.
     #[inline(always)]
     pub fn lane_numbers() -> Self {
-        Self::new(each!(u => S::from_words(S::Words::sequence((u * S::LANES) as u32, 1), 0)))
+        Self::new(each!(u => S::from_words(S::Words::sequence((u * S::LANES) as u32, 2), 0)))
     }
 
     /// Whether `mask` holds in any lane.

@@ -66,7 +66,7 @@ pub trait Register: Copy + Send + Sync + 'static {
 pub trait Words: Copy {
     /// The same word in every lane.
     fn splat(word: u32) -> Self;
-    /// `first`, `first + step`, and so on, wrapping.
+    /// `first` and `first + 1`, then the same plus `step`, and so on, wrapping.
     fn sequence(first: u32, step: u32) -> Self;
     /// The high and the low word of each product.
     fn multiply(self, factor: u32) -> (Self, Self);
@@ -74,7 +74,7 @@ pub trait Words: Copy {
     fn xor(self, other: Self) -> Self;
 }
 
-/// The even lanes and the odd lanes.
+/// Two lanes of one and two of the other in turn, so that one quick shuffle merges them.
 impl<W: Words> Words for [W; 2] {
     methods! {
         splat(word: u32) -> Self = [W::splat(word); 2];

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::draws::{LaneDraws, round_keys};
+use super::draws::{Blocks, LaneDraws, round_keys};
 use super::{Integrand, Partial};
 use crate::lanes::{Element, Isa, Pack, Register, WithRegister};
 use crate::program::{Machine, Side, Trace};
@@ -119,10 +119,13 @@ impl<R: Real> Sink<R> for Store<'_, R> {
 
 /// Evaluates one pack of samples.
 trait Evaluate<S: Register, Tag> {
+    /// Whether to make the first draws before they are asked for.
+    const EARLY: bool = false;
     fn eval(&mut self, draws: &mut LaneDraws<'_, S, Tag>, sink: &mut Store<'_, Pack<S, 4, Tag>>);
 }
 
 impl<S: Register, I: Integrand> Evaluate<S, I> for &I {
+    const EARLY: bool = true;
     methods! {
         eval(&mut self, draws: &mut LaneDraws<'_, S, I>, sink: &mut Store<'_, Pack<S, 4, I>>) -> () =
             I::eval(self, draws).drain(sink);
@@ -144,7 +147,13 @@ fn prepared<'a, S: Register>(problem: &Problem<'a>) -> Machine<'a, S, 4> {
     let keys = round_keys(problem.key);
     S::vectorize(
         #[inline(always)]
-        || machine.run(true, &mut LaneDraws::new(&keys, 0), &mut Store(&mut [], 0)),
+        || {
+            machine.run(
+                true,
+                &mut LaneDraws::new(Blocks::new(&keys, 0), &[]),
+                &mut Store(&mut [], 0),
+            )
+        },
     );
     machine
 }
@@ -155,6 +164,7 @@ fn lane<S: Register>(offset: u64) -> usize {
 }
 
 /// Of the samples at these `offsets`, the one nearest their mean, so that it is no outlier.
+#[cold]
 #[inline(never)]
 fn typical<S: Register>(values: &[S::Element], offsets: Range<u64>) -> S::Element {
     let values = offsets.map(|offset| values[lane::<S>(offset)].into());
@@ -166,10 +176,10 @@ fn typical<S: Register>(values: &[S::Element], offsets: Range<u64>) -> S::Elemen
 
 /// Sums a chunk. `state` is zeros: the values, the shifts, the sums and the squares of each output.
 #[inline(always)]
-fn sum<S: Register, Tag>(
+fn sum<S: Register, Tag, V: Evaluate<S, Tag>>(
     problem: &Problem<'_>,
     samples: Range<u64>,
-    integrand: &mut impl Evaluate<S, Tag>,
+    integrand: &mut V,
     [values, shifts, sums, squares]: [&mut [Pack<S, 4, Tag>]; 4],
 ) -> Vec<Partial> {
     let (keys, width) = (round_keys(problem.key), 4 * S::LANES as u64);
@@ -177,8 +187,10 @@ fn sum<S: Register, Tag>(
     let mut partials = vec![Partial::default(); values.len()];
     let (first_pack, mut outputs) = (samples.start / width, 0);
     for pack in first_pack..samples.end.div_ceil(width) {
+        let blocks = Blocks::new(&keys, pack * (width / 4));
+        let early = if V::EARLY { &blocks.early()[..] } else { &[] };
         let mut sink = Store(&mut *values, 0);
-        integrand.eval(&mut LaneDraws::new(&keys, pack * (width / 4)), &mut sink);
+        integrand.eval(&mut LaneDraws::new(blocks, early), &mut sink);
         // In a compiled loop this is a constant, and the loops over it are unrolled.
         outputs = sink.1;
         let (first, left) = (pack * width, samples.end - pack * width);
@@ -271,7 +283,7 @@ impl<E: Element> WithRegister<E> for Values<'_, E> {
         let mut stored = [E::default(); 64];
         for samples in chunks(start..start + (result.len() / outputs) as u64, width) {
             machine.eval(
-                &mut LaneDraws::new(&keys, samples.start / width * (width / 4)),
+                &mut LaneDraws::new(Blocks::new(&keys, samples.start / width * (width / 4)), &[]),
                 &mut Store(&mut values, 0),
             );
             for (output, value) in values.iter().enumerate() {

@@ -34,19 +34,34 @@ pub fn recipe(draw: Draw, double: bool) -> &'static [Part] {
     }
 }
 
+/// The blocks of `N` counters, with their rounds interleaved.
 #[inline(always)]
-pub(super) fn philox<W: Words>(counter: [W; 4], keys: &[[u32; 2]; ROUNDS]) -> [W; 4] {
-    let mut block = counter;
-    for key in keys {
+pub(super) fn philox<W: Words, const N: usize>(
+    mut blocks: [[W; 4]; N],
+    keys: &[[u32; 2]; ROUNDS],
+) -> [[W; 4]; N] {
+    // Written out, so that what the first rounds have in common leaves the loop around them.
+    macro_rules! rounds {
+        ($($key:ident)*) => {
+            let [$($key),*] = keys;
+            $(round(&mut blocks, $key);)*
+        };
+    }
+    rounds!(a b c d e f g h i j);
+    blocks
+}
+
+#[inline(always)]
+fn round<W: Words>(blocks: &mut [[W; 4]], key: &[u32; 2]) {
+    for block in blocks {
         let (first, third) = (block[0].multiply(MULTIPLIERS[0]), block[2].multiply(MULTIPLIERS[1]));
-        block = [
+        *block = [
             third.0.xor(block[1]).xor(W::splat(key[0])),
             third.1,
             first.0.xor(block[3]).xor(W::splat(key[1])),
             first.1,
         ];
     }
-    block
 }
 
 /// The key of each round.
@@ -58,57 +73,123 @@ pub(super) fn round_keys(key: Key) -> [[u32; 2]; ROUNDS] {
 }
 
 /// The draws of `4 * LANES` samples from block `first` on: register `u` holds word `u` of each block.
-pub(super) struct LaneDraws<'a, S, Tag> {
+pub(super) struct Blocks<'a, S, Tag> {
     keys: &'a [[u32; 2]; ROUNDS],
     first: u64,
-    slot: u32,
     lanes: PhantomData<(S, Tag)>,
 }
 
-impl<'a, S: Register, Tag> LaneDraws<'a, S, Tag> {
+impl<'a, S: Register, Tag> Blocks<'a, S, Tag> {
     /// `first` is a multiple of `LANES`, so all blocks share their high word.
     #[inline(always)]
     pub(super) fn new(keys: &'a [[u32; 2]; ROUNDS], first: u64) -> Self {
-        Self { keys, first, slot: 0, lanes: PhantomData }
+        Self { keys, first, lanes: PhantomData }
     }
 
     #[inline(always)]
-    fn term(&self, part: Part) -> Pack<S, 4, Tag> {
-        let splat = S::Words::splat;
-        let index = S::Words::sequence(self.first as u32, 1);
-        let block = philox(
-            [splat(self.slot), index, splat((self.first >> 32) as u32), splat(part.stream as u32)],
-            self.keys,
-        );
-        let mut value = Pack::<S, 4, Tag>::literal(0.0);
-        for (register, word) in value.0.iter_mut().zip(&block) {
-            *register = S::from_words(*word, part.shift);
+    fn counter(&self, slot: u32, part: Part) -> [S::Words; 4] {
+        let (splat, index) = (S::Words::splat, S::Words::sequence(self.first as u32, 2));
+        [splat(slot), index, splat((self.first >> 32) as u32), splat(part.stream as u32)]
+    }
+
+    /// One term of the draws in `N` slots from `slot` on.
+    #[inline(always)]
+    fn terms<const N: usize>(&self, slot: u32, part: Part) -> [Pack<S, 4, Tag>; N] {
+        let (mut blocks, mut values) = ([self.counter(slot, part); N], [Pack::literal(0.0); N]);
+        for at in 1..N {
+            blocks[at] = self.counter(slot + at as u32, part);
         }
-        if part.offset == 0.0 { value * part.scale } else { (value + part.offset) * part.scale }
+        for (value, block) in values.iter_mut().zip(&philox(blocks, self.keys)) {
+            for (register, word) in value.0.iter_mut().zip(block) {
+                *register = S::from_words(*word, part.shift);
+            }
+            *value = if part.offset == 0.0 { *value } else { *value + part.offset } * part.scale;
+        }
+        values
     }
 
+    /// The draws in `N` slots from `slot` on.
     #[inline(always)]
-    fn next(&mut self, draw: Draw) -> Pack<S, 4, Tag> {
+    fn draws<const N: usize>(&self, slot: u32, draw: Draw) -> [Pack<S, 4, Tag>; N] {
         let parts = recipe(draw, S::Element::DOUBLE);
-        let value = if S::Element::DOUBLE {
-            self.term(parts[0]) + self.term(parts[1])
+        let mut values = self.terms::<N>(slot, parts[0]);
+        if S::Element::DOUBLE {
+            for (value, low) in values.iter_mut().zip(&self.terms::<N>(slot, parts[1])) {
+                *value += *low;
+            }
+        }
+        values
+    }
+
+    /// The first draws, if they are uniform. The compiler drops those that an integrand leaves.
+    #[inline(always)]
+    pub(super) fn early(&self) -> [Pack<S, 4, Tag>; EARLY] {
+        // Philox is a long chain of dependent steps, and AVX-512 has the registers to overlap two.
+        if size_of::<S>() == 64 {
+            let ([a, b], [c, d]) = (self.draws(0, Draw::Uniform), self.draws(2, Draw::Uniform));
+            [a, b, c, d]
         } else {
-            self.term(parts[0])
-        };
+            let ([a], [b]) = (self.draws(0, Draw::Uniform), self.draws(1, Draw::Uniform));
+            let ([c], [d]) = (self.draws(2, Draw::Uniform), self.draws(3, Draw::Uniform));
+            [a, b, c, d]
+        }
+    }
+}
+
+/// The draws that are made in the sampling loop itself, where their rounds share work.
+const EARLY: usize = 4;
+
+/// Hands out the draws of [`Blocks`] in order.
+pub(super) struct LaneDraws<'a, S, Tag> {
+    blocks: Blocks<'a, S, Tag>,
+    slot: u32,
+    early: &'a [Pack<S, 4, Tag>],
+}
+
+impl<'a, S: Register, Tag> LaneDraws<'a, S, Tag> {
+    /// `early` is empty, or [`Blocks::early`].
+    #[inline(always)]
+    pub(super) fn new(blocks: Blocks<'a, S, Tag>, early: &'a [Pack<S, 4, Tag>]) -> Self {
+        Self { blocks, slot: 0, early }
+    }
+
+    /// The blocks and the slot of the next draw, as copies that leave `self` in registers.
+    #[inline(always)]
+    fn advance(&mut self) -> (Blocks<'a, S, Tag>, u32) {
         self.slot += 1;
-        value
+        (Blocks::new(self.blocks.keys, self.blocks.first), self.slot - 1)
     }
 }
 
 impl<S, Tag> Sealed for LaneDraws<'_, S, Tag> {}
 
-// A normal is long, so it is a function of its own with the vector instructions enabled. That keeps
-// an integrand, and the closure of its loop, small enough to be inlined.
+// A draw is long, so one that is not early is a function of its own with the vector instructions
+// enabled. That keeps an integrand, and the closure of its loop, small enough to be inlined.
 impl<S: Register, Tag> Draws<Pack<S, 4, Tag>> for LaneDraws<'_, S, Tag> {
-    methods! {
-        uniform(&mut self) -> Pack<S, 4, Tag> = self.next(Draw::Uniform);
-        normal(&mut self) -> Pack<S, 4, Tag> =
-            S::vectorize(#[inline(always)] || elementary::normal_from_tail(self.next(Draw::Tail), S::Element::DOUBLE));
+    #[inline(always)]
+    fn uniform(&mut self) -> Pack<S, 4, Tag> {
+        let (blocks, slot) = self.advance();
+        match self.early.get(slot as usize) {
+            Some(&value) => value,
+            None => S::vectorize(
+                #[inline(always)]
+                move || blocks.draws::<1>(slot, Draw::Uniform)[0],
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn normal(&mut self) -> Pack<S, 4, Tag> {
+        let (blocks, slot) = self.advance();
+        S::vectorize(
+            #[inline(always)]
+            move || {
+                elementary::normal_from_tail(
+                    blocks.draws::<1>(slot, Draw::Tail)[0],
+                    S::Element::DOUBLE,
+                )
+            },
+        )
     }
 }
 
@@ -117,5 +198,9 @@ impl<S: Register> Ports<Pack<S, 4>> for LaneDraws<'_, S, ()> {
         unreachable!("an integrand has no inputs")
     }
 
-    methods! { draw(&mut self, draw: Draw) -> Pack<S, 4> = self.next(draw); }
+    #[inline(always)]
+    fn draw(&mut self, draw: Draw) -> Pack<S, 4> {
+        let (blocks, slot) = self.advance();
+        blocks.draws::<1>(slot, draw)[0]
+    }
 }

@@ -16,7 +16,8 @@ impl WithRegister<f64> for KnownAnswers {
     fn run<S: Register<Element = f64>>(self) {
         for (counter, [low, high], output) in KNOWN_ANSWERS {
             let keys = round_keys(Key::new(u64::from(high) << 32 | u64::from(low)));
-            for (word, want) in philox(counter.map(S::Words::splat), &keys).into_iter().zip(output)
+            for (word, want) in
+                philox([counter.map(S::Words::splat)], &keys)[0].into_iter().zip(output)
             {
                 let mut lanes = vec![0.0; S::LANES];
                 S::from_words(word, 0).store(&mut lanes);
