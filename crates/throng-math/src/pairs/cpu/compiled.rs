@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::packed::GROUP;
-use super::tile::{self, BLOCK, Evaluate, Fold, Tile};
+use super::tile::{self, Evaluate, Fold, Tile};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::pairs::fixed::{Fixed, vector};
 use crate::pairs::formula::nearest_image;
@@ -103,8 +103,12 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         || {
             let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
-            let room =
-                if const { in_passes::<S, T>() } { tile.source_rows.len().min(BLOCK) } else { 0 };
+            let block = if const { in_passes::<S, T, MUTUAL>() } {
+                tile::block_length::<S>(MUTUAL)
+            } else {
+                0
+            };
+            let room = tile.source_rows.len().min(block);
             let mut heads = vec![zero; T::HEADS * room];
             let mut targets = Targets {
                 term,
@@ -135,9 +139,10 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 /// Whether a run of sources is taken in three passes: distances, the formula, and the sums.
 ///
 /// With AVX2's sixteen registers only two chains of instructions are in flight, and a whole term is
-/// too long a chain for the processor to overlap. The operations, and so the bits, are the same.
-const fn in_passes<S, T: Term>() -> bool {
-    size_of::<S>() == 32 && T::Formula::RADIAL && !T::RANKED
+/// too long a chain for the processor to overlap. AVX-512 has four, and gains only where reactions
+/// lengthen the chain. The operations, and so the bits, are the same.
+const fn in_passes<S, T: Term, const MUTUAL: bool>() -> bool {
+    (size_of::<S>() == 32 || (size_of::<S>() == 64 && MUTUAL)) && T::Formula::RADIAL && !T::RANKED
 }
 
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
@@ -238,7 +243,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         lanes: &[S::Element],
         run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>,
     ) {
-        if const { in_passes::<S, T>() } {
+        if const { in_passes::<S, T, MUTUAL>() } {
             self.add_in_passes(run)
         } else {
             run.step_by_step(self, lanes)

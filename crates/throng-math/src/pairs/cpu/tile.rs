@@ -12,6 +12,11 @@ pub(super) const BLOCK: usize = 256;
 /// When reactions are kept, the bytes of a block's for one output, which must stay in the first-level cache.
 const REACTION_BYTES: usize = 4096;
 
+/// The most sources in a run.
+pub(super) fn block_length<S>(mutual: bool) -> usize {
+    if mutual { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK }
+}
+
 /// Some targets, some sources, and what to do with their pairs.
 pub struct Tile<'a, E> {
     pub(super) problem: &'a Problem<'a>,
@@ -148,7 +153,7 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
     };
     let ([target_width, source_width], outputs) = (tile.problem.layout.widths(), tile.outputs);
     let (zero, width, slots) = (Pack::<S, U, Tag>::constant(0.0), U * S::LANES, sums.len());
-    let block_length = if MUTUAL { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK };
+    let block_length = block_length::<S>(MUTUAL);
     let mut reactions = vec![zero.0[0]; if MUTUAL { block_length * slots } else { 0 }];
     let skip_self = !MUTUAL && tile.problem.skip_self;
     for start in tile.source_rows.clone().step_by(block_length) {
