@@ -88,7 +88,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .measurement_time(Duration::from_secs(2))
         .configure_from_args();
     let mut devices = Vec::new();
-    for &kind in BackendKind::ALL {
+    // The CPU goes first: once a GPU is opened, CubeCL's thread for it keeps polling on a core.
+    let (gpus, cpus): (Vec<_>, Vec<_>) =
+        BackendKind::ALL.iter().copied().partition(|kind| kind.is_gpu());
+    for kind in [cpus, gpus].concat() {
         match Choice::of(kind) {
             Ok(choice) => {
                 choice.run(Jobs { criterion: &mut criterion, choice: &choice });
