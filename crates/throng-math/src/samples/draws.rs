@@ -96,8 +96,8 @@ impl<'a, S: Register, Tag> Blocks<'a, S, Tag> {
     #[inline(always)]
     fn terms<const N: usize>(&self, slot: u32, part: Part) -> [Pack<S, 4, Tag>; N] {
         let (mut blocks, mut values) = ([self.counter(slot, part); N], [Pack::literal(0.0); N]);
-        for at in 1..N {
-            blocks[at] = self.counter(slot + at as u32, part);
+        for (at, block) in blocks.iter_mut().enumerate() {
+            *block = self.counter(slot + at as u32, part);
         }
         for (value, block) in values.iter_mut().zip(&philox(blocks, self.keys)) {
             for (register, word) in value.0.iter_mut().zip(block) {
