@@ -16,6 +16,7 @@ macro_rules! methods {
 pub mod lanes;
 pub mod pairs;
 pub mod program;
+mod race;
 pub mod random;
 pub mod real;
 pub mod samples;

@@ -1,7 +1,7 @@
 //! The fused CPU path: samples are drawn, evaluated and summed in registers.
 
 use std::ops::Range;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rayon::prelude::*;
 
@@ -9,6 +9,7 @@ use super::draws::{Blocks, LaneDraws, round_keys};
 use super::{Integrand, Partial};
 use crate::lanes::{Element, Isa, Pack, Register, WithRegister};
 use crate::program::{Machine, Side, Trace};
+use crate::race::keeps_compiled;
 use crate::random::Key;
 use crate::real::{Output, Real, Sink};
 
@@ -60,15 +61,12 @@ impl Problem<'_> {
             return interpreted;
         }
         let work = self.trace.count(|_| 1);
-        let time = |problem: &Self| {
-            let once = |best: Duration, _| {
-                let started = Instant::now();
-                std::hint::black_box(problem.chunk(0..(16_384 / work).clamp(1, 1024)));
-                best.min(started.elapsed())
-            };
-            (0..if work < 1 << 16 { 3 } else { 1 }).fold(Duration::MAX, once)
+        let time = |compiled: bool| {
+            let (problem, started) = (if compiled { &self } else { &interpreted }, Instant::now());
+            std::hint::black_box(problem.chunk(0..(16_384 / work).clamp(1, 1024)));
+            started.elapsed()
         };
-        if time(&self) <= time(&interpreted) { self } else { interpreted }
+        if keeps_compiled(if work < 1 << 16 { 4 } else { 1 }, time) { self } else { interpreted }
     }
 
     /// The sums over each chunk of `samples`: `[chunks, outputs]`.

@@ -13,6 +13,7 @@ use super::tile::{Fold, Tile};
 use super::{Compiled, Problem};
 use crate::lanes::{Element, Isa};
 use crate::program::Side;
+use crate::race::keeps_compiled;
 
 /// An element type that terms have compiled loops for.
 pub trait Form: Element {
@@ -23,8 +24,9 @@ pub trait Form: Element {
     fn choose(problem: Problem<'_>, ranked: bool) -> Problem<'_> {
         let Some(key) = key::<Self>(&problem) else { return Problem { compiled: None, ..problem } };
         let faster = verdict(key).unwrap_or_else(|| {
-            let faster = time::<Self>(&problem, ranked)
-                <= time::<Self>(&Problem { compiled: None, ..problem }, ranked);
+            let forms = [Problem { compiled: None, ..problem }, problem];
+            let faster =
+                keeps_compiled(8, |compiled| time::<Self>(&forms[usize::from(compiled)], ranked));
             VERDICTS.write().unwrap_or_else(PoisonError::into_inner).push((key, faster));
             faster
         });
@@ -75,7 +77,7 @@ fn verdict(key: Key) -> Option<bool> {
     verdicts.iter().find(|(known, _)| *known == key).map(|&(_, faster)| faster)
 }
 
-/// The best of a few runs of a small tile.
+/// The better of two runs of a small tile, of which the first may find its code and memory cold.
 fn time<E: Form>(problem: &Problem<'_>, ranked: bool) -> Duration {
     const SOURCES: usize = 64;
     let ([target_width, source_width], outputs) =
@@ -98,5 +100,5 @@ fn time<E: Form>(problem: &Problem<'_>, ranked: bool) -> Duration {
         tile.run();
         started.elapsed()
     };
-    (0..5).fold(Duration::MAX, |best, _| best.min(once()))
+    once().min(once())
 }
