@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use throng::{BackendKind, Choice, Precision};
 
+use crate::bodies_file::Reading;
+use crate::outcome::Outcome;
 use crate::physics::{Law, Stepping};
 
 /// Pairwise forces and N-body simulations on CUDA, wgpu or the CPU.
@@ -28,6 +30,8 @@ pub struct Forces {
     /// A table of bodies, with the columns mass,x,y,z,vx,vy,vz
     pub file: PathBuf,
     #[command(flatten)]
+    pub reading: Reading,
+    #[command(flatten)]
     pub law: Law,
     #[command(flatten)]
     pub machine: Machine,
@@ -48,6 +52,8 @@ pub struct Simulate {
     /// Keep what rounding takes from each step, and give it back in the next
     #[arg(long)]
     pub compensated: bool,
+    #[command(flatten)]
+    pub reading: Reading,
     #[command(flatten)]
     pub end: End,
     #[command(flatten)]
@@ -169,7 +175,7 @@ pub enum Preset {
 
 impl Machine {
     /// The backend that was named, or else the one that a checkpoint was `saved` on, or else the best.
-    pub fn choose(&self, saved: Option<&str>) -> crate::Outcome<Choice> {
+    pub fn choose(&self, saved: Option<&str>) -> Outcome<Choice> {
         Ok(match (self.backend, saved) {
             (None, Some(name)) => Choice::of(name.parse()?).map_err(|error| {
                 format!(

@@ -5,11 +5,12 @@ use std::io::{self, BufWriter, Write};
 use throng::{Precision, ThrongBackend};
 
 use crate::arguments::Forces;
-use crate::{Context, Outcome};
+use crate::context::Context;
+use crate::outcome::Outcome;
 
 pub fn run<B: ThrongBackend>(forces: &Forces, context: &Context<B>) -> Outcome {
     let law = forces.law.build::<B>()?;
-    let bodies = forces.law.prepare(context.read(&forces.file)?)?;
+    let bodies = forces.law.prepare(forces.reading.read(&forces.file, context)?)?;
     let (accelerations, energies) = (law.accelerations(&bodies)?, law.energies(&bodies)?);
     let accelerations: Vec<f64> = if bodies.is_empty() {
         Vec::new()

@@ -3,27 +3,25 @@
 //! Results go to standard output, and progress and notices to standard error.
 
 mod arguments;
+mod bodies_file;
+mod context;
 mod forces;
+mod outcome;
 mod outputs;
 mod physics;
 mod simulate;
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::Command;
 use clap::Parser;
+use context::Context;
+use outcome::{Interrupted, Outcome};
 use simulate::Notes;
 use throng::profile::Profiler;
-use throng::sim::{Bodies, BodiesFile, Checkpoint};
+use throng::sim::Checkpoint;
 use throng::{BackendKind, Choice, Precision, Task, ThrongBackend};
-
-type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-struct Interrupted;
 
 fn main() -> ExitCode {
     match run(Command::parse()) {
@@ -83,26 +81,6 @@ fn devices() -> Outcome {
         }
     }
     Ok(writeln!(out, "{:8} {}", "auto", Choice::best()?)?)
-}
-
-/// Where a command computes.
-struct Context<B: ThrongBackend> {
-    backend: BackendKind,
-    device: B::Device,
-    precision: Precision,
-}
-
-impl<B: ThrongBackend> Context<B> {
-    fn on(&self) -> (&B::Device, Precision) {
-        (&self.device, self.precision)
-    }
-
-    /// Reads a file of bodies, and shows what had to be assumed.
-    fn read(&self, path: &Path) -> Outcome<Bodies<B>> {
-        let file = BodiesFile::read(path)?;
-        file.notices().iter().for_each(|notice| eprintln!("note: {notice}"));
-        Ok(file.into_bodies(self.on())?)
-    }
 }
 
 struct Job<'a> {

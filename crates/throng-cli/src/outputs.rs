@@ -6,9 +6,10 @@ use std::time::Instant;
 use throng::ThrongBackend;
 use throng::sim::{self, Picture, Trajectory};
 
-use crate::Outcome;
 use crate::arguments::Outputs;
-use crate::simulate::Run;
+use crate::bodies_file::{check_final, write_final};
+use crate::outcome::Outcome;
+use crate::physics::Run;
 
 /// The most frames of a picture, and the most bodies in all its frames, which wait on disk.
 const FRAMES: usize = 1000;
@@ -39,14 +40,7 @@ impl<'a> Files<'a> {
     /// Fails now if an output cannot be written, or would replace something that it should not.
     pub fn create(outputs: &'a Outputs, input: Option<&Path>, resumed: bool) -> Outcome<Self> {
         let Outputs { last, trajectory, gif, png, energy_plot, checkpoint, .. } = outputs;
-        let extension = last
-            .as_ref()
-            .and_then(|path| path.extension())
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        if ["xyz", "extxyz", "npy", "npz", "pvd"].iter().any(|other| extension == *other) {
-            return Err("--final writes CSV, so its name should end in .csv; --trajectory writes the other formats".into());
-        }
+        last.as_deref().map(check_final).transpose()?;
         // The output of the input's own kind may take its place.
         let (successor, other) = if resumed { (checkpoint, last) } else { (last, checkpoint) };
         let mut taken = Vec::new();
@@ -143,7 +137,7 @@ impl<'a> Files<'a> {
             eprintln!("note: the run was too short for a plot of its energy");
         }
         let plot = energy_plot.iter().filter(|_| self.energies.len() > 1);
-        let files = (last.iter().filter(|_| whole).map(|path| sim.bodies().write_csv(path)))
+        let files = (last.iter().filter(|_| whole).map(|path| write_final(sim.bodies(), path)))
             .chain(self.trajectory.into_iter().map(Trajectory::finish))
             .chain(self.pictures.into_iter().map(Picture::finish))
             .chain(plot.map(|path| sim::plot_energy_error(path, &self.energies)));

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use throng::pairs;
 use throng::sim::{
     Bodies, Coulomb, ForceLaw, Gravity, Integrator, Langevin, Leapfrog, LennardJones, Radau15, Rk4,
-    SymplecticEuler, Yoshida4,
+    Simulation, SymplecticEuler, Yoshida4,
 };
 use throng::{Key, ThrongBackend};
 
-use crate::Outcome;
+use crate::outcome::Outcome;
+
+pub type Run<B> = Simulation<B, Box<dyn ForceLaw<B>>, Box<dyn Integrator<B>>>;
 
 const THETA: f64 = 0.7;
 

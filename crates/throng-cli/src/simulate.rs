@@ -9,15 +9,14 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use throng::sim::{Bodies, Checkpoint, ForceLaw, Integrator, Simulation};
+use throng::sim::{Bodies, Checkpoint, Simulation};
 use throng::{Key, ThrongBackend};
 
 use crate::arguments::{End, Outputs, Preset, Resume, Simulate};
+use crate::context::Context;
+use crate::outcome::{Interrupted, Outcome};
 use crate::outputs::Files;
-use crate::physics::{Force, Law, Stepping};
-use crate::{Context, Interrupted, Outcome};
-
-pub type Run<B> = Simulation<B, Box<dyn ForceLaw<B>>, Box<dyn Integrator<B>>>;
+use crate::physics::{Force, Law, Run, Stepping};
 
 /// What the command keeps in a checkpoint's notes, as JSON.
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,7 +76,9 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
     let mut law = settings.law.clone();
     let bodies = match (settings.preset, &settings.file) {
         (Some(preset), _) => generate(preset, settings, &mut law, context)?,
-        (None, file) => context.read(file.as_deref().ok_or("name a file or a preset")?)?,
+        (None, file) => {
+            settings.reading.read(file.as_deref().ok_or("name a file or a preset")?, context)?
+        }
     };
     let bodies = law.prepare(if settings.compensated { bodies.compensated() } else { bodies })?;
     let sim = Simulation::new(bodies, law.build()?, settings.stepping.build()?)?;

@@ -27,10 +27,11 @@ mod picture;
 mod record;
 mod simulation;
 mod starts;
+mod trajectory;
 
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
-pub use files::{BodiesFile, Trajectory, check_writable};
+pub use files::BodiesFile;
 pub use forces::{Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
 pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
 #[cfg(feature = "pictures")]
@@ -38,3 +39,4 @@ pub use picture::{Picture, plot_energy_error};
 pub use record::Record;
 pub use simulation::{Frame, Frames, Simulation};
 pub use starts::{Lattice, Orbit};
+pub use trajectory::{Trajectory, check_writable};

@@ -129,6 +129,17 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         Ok(true)
     }
 
+    /// Takes up to `steps` steps towards `time`, and gives whether it is there. Between such calls
+    /// a program can show its progress, or stop.
+    pub fn run_towards(&mut self, time: f64, steps: u64) -> Result<bool> {
+        for _ in 0..steps {
+            if self.step_towards(time)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Runs until exactly `time`.
     pub fn run_until(&mut self, time: f64) -> Result<()> {
         while !self.step_towards(time)? {}
