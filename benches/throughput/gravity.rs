@@ -29,7 +29,7 @@ pub fn cluster<B: ThrongBackend>(
 macro_rules! copy {
     ($name:ident $(#[$attribute:meta])*) => {
         #[derive(Clone)]
-        struct $name;
+        pub struct $name;
 
         impl $name {
             $(#[$attribute])*
@@ -126,6 +126,14 @@ pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
                 10_000,
                 ensemble,
                 Simulation::step,
+            );
+            let steps = if bench.choice.is_software() { 100 } else { 1000 };
+            bench.time(
+                "run-ensemble",
+                &format!("{precision}/10000"),
+                10_000 * steps,
+                ensemble,
+                |sim| sim.run(steps as u64),
             );
         }
     }

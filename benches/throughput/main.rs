@@ -10,6 +10,7 @@ mod gaussian;
 mod gravity;
 mod methods;
 mod pi;
+mod planets;
 
 use std::time::{Duration, SystemTime};
 
@@ -32,6 +33,7 @@ impl Task for Jobs<'_> {
         if bench.choice.kind() == BackendKind::Cuda {
             baseline::bench(&mut bench);
         }
+        planets::bench(&mut bench);
         gaussian::bench(&mut bench);
         methods::bench(&mut bench);
         pi::bench(&mut bench);

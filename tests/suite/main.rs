@@ -4,6 +4,7 @@
 mod harness;
 
 mod batch;
+mod blocks;
 mod checkpoints;
 mod forces;
 mod integrators;
@@ -14,10 +15,12 @@ mod pairs;
 mod simulation;
 mod starts;
 mod support;
+mod warnings;
 
 fn main() -> std::process::ExitCode {
     let mut suite = harness::Suite::default();
     batch::register(&mut suite);
+    blocks::register(&mut suite);
     checkpoints::register(&mut suite);
     forces::register(&mut suite);
     integrators::register(&mut suite);
@@ -27,5 +30,6 @@ fn main() -> std::process::ExitCode {
     pairs::register(&mut suite);
     simulation::register(&mut suite);
     starts::register(&mut suite);
+    warnings::register(&mut suite);
     suite.run()
 }

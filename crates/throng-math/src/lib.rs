@@ -21,3 +21,4 @@ pub mod random;
 pub mod real;
 pub mod samples;
 pub mod shuffle;
+pub mod steps;

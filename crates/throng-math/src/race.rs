@@ -1,6 +1,37 @@
 //! Telling by their times whether a formula's compiled loop has lost its vector instructions.
 
+use std::any::TypeId;
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
+
+use crate::lanes::Isa;
+
+/// One compiled loop.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Race {
+    pub code: TypeId,
+    pub isa: Isa,
+    pub double: bool,
+    /// Whatever else the code has several loops for.
+    pub variant: [usize; 2],
+}
+
+static VERDICTS: RwLock<Vec<(Race, bool)>> = RwLock::new(Vec::new());
+
+/// Whether the loop is kept, if it has been timed.
+pub(crate) fn verdict(race: Race) -> Option<bool> {
+    let verdicts = VERDICTS.read().unwrap_or_else(PoisonError::into_inner);
+    verdicts.iter().find(|(known, _)| *known == race).map(|&(_, kept)| kept)
+}
+
+/// Whether the loop is kept. The first call finds out, with `time` as for [`keeps_compiled`].
+pub(crate) fn verdict_or_run(race: Race, time: impl FnMut(bool) -> Duration) -> bool {
+    verdict(race).unwrap_or_else(|| {
+        let kept = keeps_compiled(8, time);
+        VERDICTS.write().unwrap_or_else(PoisonError::into_inner).push((race, kept));
+        kept
+    })
+}
 
 /// A loop that lost them is several times slower than the interpreter, so a near thing is noise.
 const MARGIN: f64 = 1.5;

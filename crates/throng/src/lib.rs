@@ -36,6 +36,7 @@ pub mod formula;
 pub mod monte_carlo;
 pub mod pairs;
 mod precision;
+mod precompiled;
 pub mod prelude;
 pub mod profile;
 pub mod random;
@@ -57,3 +58,5 @@ pub use backend::{ExecutionPath, ThrongBackend};
 pub use device::{BackendKind, Choice, Task};
 pub use error::{Error, Result};
 pub use precision::{Placement, Precision};
+#[doc(hidden)]
+pub use precompiled::precompiled;

@@ -69,10 +69,24 @@ impl Profile {
         self.elapsed
     }
 
-    /// The fraction of all recorded time that `entry` took.
+    /// The part of the elapsed time that no entry accounts for: the host's own work between
+    /// kernels, and whatever else the thread did.
+    pub fn unaccounted(&self) -> Duration {
+        self.elapsed.saturating_sub(self.recorded())
+    }
+
+    /// The fraction of the elapsed time that `entry` took; or of all recorded time, where work on
+    /// several threads makes that longer.
     pub fn share(&self, entry: &Entry) -> f64 {
-        let recorded: Duration = self.entries.iter().map(|entry| entry.total).sum();
-        entry.total.div_duration_f64(recorded.max(Duration::from_nanos(1)))
+        self.share_of(entry.total)
+    }
+
+    fn share_of(&self, time: Duration) -> f64 {
+        time.div_duration_f64(self.elapsed.max(self.recorded()).max(Duration::from_nanos(1)))
+    }
+
+    fn recorded(&self) -> Duration {
+        self.entries.iter().map(|entry| entry.total).sum()
     }
 }
 
@@ -96,6 +110,8 @@ impl fmt::Display for Profile {
                 )?;
             }
         }
+        let (title, rest) = ("Unaccounted", self.unaccounted());
+        writeln!(f, "{title:width$} {:5.1}% {rest:>9.2?}", 100.0 * self.share_of(rest))?;
         write!(f, "Elapsed {:.2?}", self.elapsed)
     }
 }

@@ -31,7 +31,8 @@ impl Integrand for Uniform {
     }
 }
 
-struct Normal;
+/// One standard normal number.
+pub(crate) struct Normal;
 
 impl Integrand for Normal {
     fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {

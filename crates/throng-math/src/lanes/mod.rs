@@ -13,6 +13,7 @@ macro_rules! intrinsics {
     };
 }
 
+mod aligned;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -27,8 +28,10 @@ mod scan;
 mod tests;
 
 use std::fmt;
+use std::ops::{Add, Mul};
 use std::sync::LazyLock;
 
+pub(crate) use aligned::Aligned;
 pub use pack::Pack;
 pub use register::{Register, Words};
 pub use scan::magnitude;
@@ -84,6 +87,18 @@ impl Isa {
         self.0 != Kind::Scalar
     }
 
+    /// The numbers of type `E` in one of its registers.
+    pub fn lanes<E: Element>(self) -> usize {
+        struct Lanes;
+        impl<E> WithRegister<E> for Lanes {
+            type Output = usize;
+            fn run<S: Register<Element = E>>(self) -> usize {
+                S::LANES
+            }
+        }
+        E::dispatch(self, Lanes)
+    }
+
     /// The name that `THRONG_SIMD` takes.
     pub fn name(self) -> &'static str {
         match self.0 {
@@ -109,7 +124,15 @@ pub trait WithRegister<E> {
 
 /// `f32` or `f64`.
 pub trait Element:
-    bytemuck::Pod + Default + PartialOrd + Into<f64> + fmt::Debug + Send + Sync
+    bytemuck::Pod
+    + Default
+    + PartialOrd
+    + Into<f64>
+    + Add<Output = Self>
+    + Mul<Output = Self>
+    + fmt::Debug
+    + Send
+    + Sync
 {
     /// Whether this is `f64`.
     const DOUBLE: bool;

@@ -145,7 +145,7 @@ pub trait Rows<R: Real>: Pair<R> {
 
 /// The displacement to the nearest image, along one axis of a periodic box.
 #[inline(always)]
-pub(super) fn nearest_image<R: Real>(delta: R, side: R, inverse_side: R) -> R {
+pub(crate) fn nearest_image<R: Real>(delta: R, side: R, inverse_side: R) -> R {
     (delta * inverse_side).round_ties_even().mul_add(-side, delta)
 }
 
@@ -182,7 +182,7 @@ pub trait Formula: Sealed + Clone + Send + Sync + 'static {
 }
 
 /// The sink that keeps the last output.
-pub(super) struct Last<R>(pub R);
+pub(crate) struct Last<R>(pub R);
 
 impl<R: Real> Sink<R> for Last<R> {
     #[inline(always)]

@@ -13,8 +13,10 @@ pub mod terms;
 mod traced;
 
 pub use cutoff::Cutoff;
+pub(crate) use fixed::Fixed;
 pub use fixed::TestPair;
 pub use formula::{Formula, Interpreted, OfDistance, OfPair, Pair, Pairwise, Radial, Rows, Vector};
+pub(crate) use formula::{Last, nearest_image};
 pub use recorded::Recorded;
 pub use reverse::Wanted;
 pub use scaling::{Declared, Scaling, Units};
@@ -45,7 +47,7 @@ impl Layout {
     }
 
     /// Where the square of a cutoff lies: after the parameters and the box.
-    fn cutoff_parameter(&self) -> usize {
+    pub(crate) fn cutoff_parameter(&self) -> usize {
         self.parameters + if self.periodic { 2 * self.dimension } else { 0 }
     }
 }

@@ -44,13 +44,26 @@ pub struct Scaling<const P: usize>(Declared);
 impl<const P: usize> Scaling<P> {
     /// The units of every output, and those of each parameter.
     pub fn new(outputs: Units, parameters: [Units; P]) -> Self {
-        Self(Declared { outputs, parameters: parameters.to_vec(), values: Default::default() })
+        Self(Declared {
+            outputs,
+            parameters: parameters.to_vec(),
+            values: Default::default(),
+            room: 0,
+        })
     }
 
     /// The units of the target's values and of the source's, by column. Others are not scaled.
     #[must_use]
     pub fn with_values(self, target: &[Units], source: &[Units]) -> Self {
         Self(Declared { values: [target.to_vec(), source.to_vec()], ..self.0 })
+    }
+
+    /// Says that the formula stays in range for lengths up to this power of two in f32. Far-flung
+    /// points are then scaled down less, which leaves more range for close pairs among them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_room(self, room: i32) -> Self {
+        Self(Declared { room, ..self.0 })
     }
 }
 
@@ -61,6 +74,7 @@ pub struct Declared {
     pub outputs: Units,
     pub parameters: Vec<Units>,
     pub values: [Vec<Units>; 2],
+    pub room: i32,
 }
 
 #[doc(hidden)]

@@ -10,8 +10,8 @@ mod gpu;
 mod job;
 mod listed;
 mod pace;
+mod resident;
 mod select;
-mod split;
 pub(crate) mod tensors;
 #[cfg(test)]
 mod tests;
@@ -28,8 +28,8 @@ pub(crate) use job::{
     AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, Traversal, formula_error,
 };
 pub(crate) use pace::Pace;
-pub(crate) use select::{select, unfused};
-pub(crate) use split::{ReadySum, Stage};
+pub(crate) use resident::{Resident, Setup, Stepper};
+pub(crate) use select::{Selection, select, unfused};
 pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};
 
 use crate::{Precision, Result};
@@ -78,15 +78,13 @@ pub trait ThrongBackend: Backend {
         rate.mul_scalar(factor) + base
     }
 
-    /// The positions and velocities after a whole step, unless the backend leaves it to tensors.
+    /// Buffers for a run, unless the backend leaves its steps to tensor operations.
     #[doc(hidden)]
-    fn step(
-        _sum: &ReadySum,
-        _state: &[Tensor<Self, 2>; 2],
-        _stages: &[Stage],
-        _dt: f64,
-    ) -> Option<[Tensor<Self, 2>; 2]> {
-        None
+    fn resident(
+        _setup: Setup<'_>,
+        _device: &Self::Device,
+    ) -> Result<Option<Box<dyn Resident<Self>>>> {
+        Ok(None)
     }
 
     /// Whether a gradient flows through `tensor`.

@@ -4,7 +4,43 @@
 //! has an axis of length 1 with a wider operation: labels `[n, 1]` beside features `[n, d]`, say.
 
 use burn::tensor::backend::Backend;
-use burn::tensor::{BasicOps, Int, Tensor};
+use burn::tensor::{BasicOps, Int, Tensor, TensorData};
+
+use super::ThrongBackend;
+
+/// Some rows of one system, known both to the host and to the device.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection<B: Backend> {
+    pub rows: Vec<u32>,
+    indices: Tensor<B, 1, Int>,
+}
+
+impl<B: ThrongBackend> Selection<B> {
+    pub(crate) fn new(rows: Vec<u32>, device: &B::Device) -> Self {
+        let indices = Tensor::from_data(TensorData::new(rows.clone(), [rows.len()]), device);
+        Self { rows, indices }
+    }
+
+    /// These rows of `tensor`, which is `[1, rows, columns]`.
+    pub(crate) fn of(&self, tensor: Tensor<B, 3>) -> Tensor<B, 3> {
+        let (columns, dtype, primitive) =
+            (tensor.dims()[2], tensor.dtype(), tensor.clone().into_primitive());
+        // NdArray's own `select` makes an array of each row.
+        let Some(picked) = B::float_bytes(&primitive.tensor())
+            .map(|bytes| pick(bytes, columns * dtype.size(), &self.rows))
+        else {
+            return select(tensor, 1, self.indices.clone());
+        };
+        let data = TensorData::from_bytes_vec(picked, [1, self.rows.len(), columns], dtype);
+        Tensor::from_data(data, (&tensor.device(), dtype))
+    }
+}
+
+fn pick(bytes: &[u8], width: usize, rows: &[u32]) -> Vec<u8> {
+    let mut picked = Vec::with_capacity(rows.len() * width);
+    rows.iter().for_each(|&row| picked.extend_from_slice(&bytes[row as usize * width..][..width]));
+    picked
+}
 
 /// `tensor.select(axis, rows)`.
 pub(crate) fn select<B: Backend, const D: usize, K: BasicOps<B>>(

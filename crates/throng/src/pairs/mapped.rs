@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
-use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Plain, Weighted};
-use throng_math::pairs::{Cutoff, Declared, Formula, Interpreted, Layout};
+use throng_math::pairs::{Cutoff, Formula, Interpreted, Layout};
 
 use super::Pairs;
 use super::parameters::Given;
-use super::rescale::Scales;
+use super::sum::{PreparedSum, Sum};
 use crate::backend::{
-    AnyTerm, PairJob, Table, Traversal, formula_error, read, refit, reshaped, tensors, zeros,
+    AnyTerm, PairJob, Table, Traversal, formula_error, read, refit, tensors, zeros,
 };
 use crate::{Error, ExecutionPath, Result};
 
@@ -50,6 +49,7 @@ pub(super) struct Bound<B: Backend, const D: usize> {
 }
 
 /// What to reduce.
+#[derive(Clone)]
 pub(super) struct Request<B: Backend> {
     pub name: &'static str,
     pub term: Arc<dyn AnyTerm>,
@@ -124,17 +124,17 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
             pullback: pullback(&formula),
             ..Request::new("sum", Plain(formula.clone()), [None, None])
         };
-        self.bound.scaled_sum(request, formula.declared(), 0, 1.0)
+        self.request_sum(request, 0, 1.0)?.once()
     }
 
     /// Σⱼ f(i, j) wⱼ, the kernel matrix times `weights` `[m, k]`: `[n, k]`.
     pub fn weighted_sum(&self, weights: Tensor<B, D>) -> Result<Tensor<B, D>> {
-        self.weighted_sum_times(weights, 1.0)
+        self.weighted(weights, 1.0)?.once()
     }
 
     /// Σⱼ f(i, j) wⱼ (yⱼ − xᵢ), the sum of central forces, with `weights` `[m, 1]`: `[n, d]`.
     pub fn displacement_sum(&self, weights: Tensor<B, D>) -> Result<Tensor<B, D>> {
-        self.displacement_sum_times(weights, 1.0)
+        self.along(weights, 1.0)?.once()
     }
 
     /// The whole matrix `[n, m]`, with 0 for dropped pairs. It is for looking at a small problem:
@@ -166,12 +166,8 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         Ok(refit(values, pairs.result_shape(m)))
     }
 
-    /// `factor` joins the scaling, so it may bring a sum back into range.
-    pub(crate) fn weighted_sum_times(
-        &self,
-        weights: Tensor<B, D>,
-        factor: f64,
-    ) -> Result<Tensor<B, D>> {
+    /// `factor` times the weighted sum.
+    pub(crate) fn weighted(&self, weights: Tensor<B, D>, factor: f64) -> Result<Sum<B, D>> {
         let (formula, weights) = (
             self.single("weighted_sum")?,
             self.bound.pairs.columns(1, "the tensor of weights", weights)?,
@@ -179,25 +175,11 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         let pullback = pullback(&formula).filter(|_| weights.dims()[2] == 1);
         let request =
             Request::new("weighted sum", Weighted(formula.clone()), [None, Some(weights)]);
-        self.bound.scaled_sum(
-            Request { mutual: F::RADIAL, pullback, ..request },
-            formula.declared(),
-            0,
-            factor,
-        )
+        self.request_sum(Request { mutual: F::RADIAL, pullback, ..request }, 0, factor)
     }
 
-    pub(crate) fn displacement_sum_times(
-        &self,
-        weights: Tensor<B, D>,
-        factor: f64,
-    ) -> Result<Tensor<B, D>> {
-        let (request, declared) = self.along(weights)?;
-        self.bound.scaled_sum(request, declared, 1, factor)
-    }
-
-    /// The request of a displacement sum, and the formula's units.
-    pub(super) fn along(&self, weights: Tensor<B, D>) -> Result<(Request<B>, Option<Declared>)> {
+    /// `factor` times the displacement sum.
+    pub(crate) fn along(&self, weights: Tensor<B, D>, factor: f64) -> Result<Sum<B, D>> {
         if weights.dims()[D - 1] != 1 {
             return Err(Error::Shape(format!(
                 "`displacement_sum` takes one weight a source, but the weights are {:?}",
@@ -210,7 +192,12 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         );
         let request =
             Request::new("displacement sum", Along(formula.clone()), [None, Some(weights)]);
-        Ok((Request { mutual: F::RADIAL, ..request }, formula.declared()))
+        self.request_sum(Request { mutual: F::RADIAL, ..request }, 1, factor)
+    }
+
+    fn request_sum(&self, request: Request<B>, lengths: i32, factor: f64) -> Result<Sum<B, D>> {
+        let declared = self.formula()?.declared();
+        Ok(Sum { bound: self.bound.clone(), request, declared, lengths, factor })
     }
 
     /// The displacement sums of the targets and of the sources, given the `weights` of each, from one
@@ -237,11 +224,11 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
             traversal: Traversal::BothWays,
             ..Request::new("displacement sums", Along(formula.clone()), extras)
         };
-        let sums = self.bound.scaled_sum(request, formula.declared(), 1, factor)?;
+        let sums = self.request_sum(request, 1, factor)?.once()?;
         Ok(Some([sums.clone().narrow(D - 2, 0, n), sums.narrow(D - 2, n, m)]))
     }
 
-    fn formula(&self) -> Result<F> {
+    pub(crate) fn formula(&self) -> Result<F> {
         self.formula.clone().map_err(|reason| formula_error(self.bound.name, &reason))
     }
 
@@ -274,6 +261,7 @@ fn pullback<F: Formula>(formula: &F) -> Option<Arc<dyn AnyTerm>> {
 }
 
 impl<B: Backend, const D: usize> Bound<B, D> {
+    #[inline(never)]
     pub(super) fn plan(
         &self,
         Request { name, term, mut extras, mutual, pullback, traversal }: Request<B>,
@@ -356,69 +344,9 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         )
     }
 
-    /// `[systems, targets, outputs]`.
-    pub(super) fn sum(&self, Plan { job, tables, parameters }: Plan<B>) -> Result<Tensor<B, 3>> {
-        let (engine, [systems, n, m]) = (&self.pairs.engine, self.pairs.sizes());
-        (engine.admit)(
-            &tables[0].positions.device(),
-            job.precision,
-            (systems * n).saturating_mul(job.outputs()),
-        )?;
-        if systems * n == 0 || m == 0 {
-            Ok(self.zeros(job.outputs()))
-        } else {
-            (engine.sum)(&job, tables, parameters)
-        }
-    }
-
-    /// `factor` times the sum, computed on inputs near 1 if the formula has `declared` its units.
-    /// The term multiplies the formula by any extras and by this many `lengths`.
-    fn scaled_sum(
-        &self,
-        mut request: Request<B>,
-        declared: Option<Declared>,
-        lengths: i32,
-        factor: f64,
-    ) -> Result<Tensor<B, D>> {
-        self.check_cutoff()?;
-        let mut scales = Scales::default();
-        let mut bound = std::borrow::Cow::Borrowed(self);
-        if let Some(declared) = declared.filter(|_| !self.pairs.sizes().contains(&0)) {
-            let numbers = self.parameters.numbers()?;
-            scales = Scales::choose(
-                &self.pairs,
-                &declared,
-                &numbers,
-                &request.extras,
-                lengths,
-                self.cutoff,
-            )?;
-            if !scales.is_identity() {
-                let Self { pairs, parameters, cutoff, .. } = bound.to_mut();
-                scales.apply(&declared, &mut pairs.tables, parameters, &mut request.extras);
-                for length in pairs.sides.iter_mut().flatten().chain(cutoff) {
-                    *length = scales.length(*length);
-                }
-            }
-        }
-        let both_ways = request.traversal == Traversal::BothWays;
-        if !both_ways {
-            request.traversal = bound
-                .traversal(request.extras[1].as_ref().map_or(0, |weights| weights.dims()[2]))?;
-        }
-        let plan = bound.plan(request)?;
-        if matches!(plan.job.traversal, Traversal::Listed(Reach::Angle(_)))
-            && bound.is_tracked(&plan)
-        {
-            return Err(Error::Unsupported(
-                "a tree has no gradient; use the direct method, or `detach` its inputs".into(),
-            ));
-        }
-        let sums = bound.sum(plan)?;
-        let sums =
-            if self.pairs.sizes().contains(&0) { sums } else { scales.restore(sums, factor) };
-        let mut shape = self.pairs.result_shape(sums.dims()[2]);
-        shape[D - 2] += if both_ways { self.pairs.sizes()[2] } else { 0 };
-        Ok(reshaped(self.pairs.engine.reshape, sums, shape))
+    /// The sums of `plan`, without any scaling: `[systems, targets, outputs]`.
+    pub(super) fn sum(&self, plan: Plan<B>) -> Result<Tensor<B, 3>> {
+        let positions = plan.tables.each_ref().map(|table| table.positions.clone());
+        PreparedSum::unscaled(&self.pairs.engine, plan).run(positions)
     }
 }

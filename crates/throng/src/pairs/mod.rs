@@ -22,10 +22,10 @@ mod mapped;
 mod method;
 mod parameters;
 mod ranks;
-mod ready;
 mod rescale;
 mod set;
 mod softmax;
+mod sum;
 
 pub use mapped::Mapped;
 pub use method::Method;
@@ -33,3 +33,24 @@ pub use parameters::Parameters;
 pub use set::Pairs;
 pub(crate) use set::check_sides;
 pub(crate) use softmax::reciprocal;
+pub(crate) use sum::{PreparedSum, Sum};
+
+/// See [`precompiled`](mod@crate::precompiled).
+pub(crate) fn doors<B: crate::ThrongBackend, const D: usize>() -> Vec<*const ()> {
+    use crate::formula::SquaredDistance;
+    // Every formula's reductions go through the same doors, and this one brings no loops with it.
+    type Any<B, const D: usize> = Mapped<
+        B,
+        throng_math::pairs::Interpreted<throng_math::pairs::OfDistance<SquaredDistance, 0>>,
+        D,
+    >;
+    crate::precompiled::addresses![
+        Pairs::<B, D>::new,
+        Pairs::<B, D>::within,
+        Pairs::<B, D>::with_values,
+        Any::<B, D>::weighted_sum,
+        Any::<B, D>::smallest,
+        Any::<B, D>::logsumexp,
+        Any::<B, D>::softmax_weighted_sum,
+    ]
+}

@@ -44,16 +44,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         k: usize,
         sign: f64,
     ) -> Result<(Tensor<B, D>, Tensor<B, D, Int>)> {
-        let plan = self.signed(name, sign)?;
-        let (mut values, indices) = self.bound.smallest(&plan, k)?;
-        if self.bound.is_tracked(&plan) && !values.dims().contains(&0) {
-            values = self.bound.evaluate_at(plan, indices.clone())?;
-        }
-        let shape = self.bound.pairs.result_shape(k);
-        Ok((
-            refit(if sign < 0.0 && !shape.contains(&0) { -values } else { values }, shape),
-            refit(indices, shape),
-        ))
+        self.bound.ranked(self.signed(name, sign)?, k, sign)
     }
 
     pub(super) fn signed(&self, name: &'static str, sign: f64) -> Result<Plan<B>> {
@@ -68,6 +59,25 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
 }
 
 impl<B: Backend, const D: usize> Bound<B, D> {
+    #[inline(never)]
+    fn ranked(
+        &self,
+        plan: Plan<B>,
+        k: usize,
+        sign: f64,
+    ) -> Result<(Tensor<B, D>, Tensor<B, D, Int>)> {
+        let (mut values, indices) = self.smallest(&plan, k)?;
+        if self.is_tracked(&plan) && !values.dims().contains(&0) {
+            values = self.evaluate_at(plan, indices.clone())?;
+        }
+        let shape = self.pairs.result_shape(k);
+        Ok((
+            refit(if sign < 0.0 && !shape.contains(&0) { -values } else { values }, shape),
+            refit(indices, shape),
+        ))
+    }
+
+    #[inline(never)]
     pub(super) fn smallest(&self, plan: &Plan<B>, k: usize) -> Result<Ranking<B>> {
         let (pairs, [systems, n, _]) = (&self.pairs, self.pairs.sizes());
         let (device, partners) = (plan.tables[0].positions.device(), pairs.partners());

@@ -4,80 +4,69 @@ use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 use throng_math::pairs::{Declared, Units};
 
-use super::Pairs;
+use super::mapped::Bound;
 use super::parameters::Given;
-use crate::backend::{Table, upload};
+use crate::backend::upload;
 use crate::{Precision, Result};
 
 /// The binary exponents that lengths, masses and weights are divided by, and that of the result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Scales {
     length: i32,
     mass: i32,
     weight: i32,
     result: i32,
+    /// How large the scaled positions may grow before other scales are needed.
+    pub reach: f64,
 }
 
-/// Whether `factor * 2^exponent` is safely one number in f32, or is no ordinary number anyway.
-pub(super) fn is_one_factor(factor: f64, exponent: i32) -> bool {
-    !factor.is_normal() || factor.abs().log2().abs() + f64::from(exponent.abs()) <= 100.0
-}
-
-/// The exponent to divide inputs of this `size` by. Those within `slack` powers of two of 1 are
-/// left alone, which saves passes over them.
-fn exponent(size: f64, slack: i32) -> i32 {
-    let exponent = if size > 0.0 && size.is_finite() { size.log2() as i32 } else { 0 };
+/// The exponent to divide inputs of this `size` by, so that they end up near 1, or if they are large
+/// near 2^`room`. Those within `slack` powers of two of 1 are left alone, which saves passes over them.
+fn exponent(size: f64, slack: i32, room: i32) -> i32 {
     // An even power keeps square roots exact.
-    if exponent.abs() > slack { exponent & !1 } else { 0 }
+    match if size > 0.0 && size.is_finite() { size.log2() as i32 } else { 0 } {
+        exponent if exponent > slack.max(room) => (exponent - room) & !1,
+        exponent if exponent < -slack => exponent & !1,
+        _ => 0,
+    }
 }
 
-/// The exponent of lengths, from the size of the positions.
-pub(super) fn length_exponent(
-    precision: Precision,
-    declared: &Declared,
-    parameters: &[f64],
-    cutoff: Option<f64>,
-) -> impl Fn(f64) -> i32 + Copy + use<> {
-    let lengths =
-        declared.parameters.iter().zip(parameters).map(|(units, value)| match units.powers() {
-            [power, 0] if power > 0 => value.abs().powf(1.0 / f64::from(power)),
-            _ => 0.0,
-        });
-    let (least, slack) =
-        (lengths.fold(0.0, f64::max), if precision == Precision::F32 { 7 } else { 50 });
-    // No pair that counts is farther apart than a cutoff, however far an outlier lies.
-    move |size| exponent(size.max(least).min(cutoff.unwrap_or(f64::INFINITY)), slack)
-}
-
-/// `tensor * factor * 2^exponent`, in steps that are each in range.
-fn times<B: Backend, const D: usize>(
-    mut tensor: Tensor<B, D>,
-    mut factor: f64,
-    mut exponent: i32,
-) -> Tensor<B, D> {
-    if !is_one_factor(factor, exponent) {
+/// `factor * 2^exponent`, as factors that are each in the range of f32.
+fn factors(mut factor: f64, mut exponent: i32) -> Vec<f64> {
+    if factor.is_normal() && factor.abs().log2().abs() + f64::from(exponent.abs()) > 100.0 {
         let own = factor.abs().log2() as i32;
         (factor, exponent) = (factor * 2f64.powi(-own), exponent + own);
     }
+    let mut factors = Vec::new();
     while exponent != 0 || factor != 1.0 {
         let step = exponent.clamp(-100, 100);
-        tensor = tensor.mul_scalar(factor * 2f64.powi(step));
+        factors.push(factor * 2f64.powi(step));
         (factor, exponent) = (1.0, exponent - step);
     }
-    tensor
+    factors
+}
+
+/// `tensor` times each of `factors` in turn.
+pub(super) fn multiplied<B: Backend>(tensor: Tensor<B, 3>, factors: &[f64]) -> Tensor<B, 3> {
+    factors.iter().fold(tensor, |tensor, &factor| tensor.mul_scalar(factor))
 }
 
 impl Scales {
+    /// Nothing is scaled.
+    pub(super) const NONE: Self =
+        Self { length: 0, mass: 0, weight: 0, result: 0, reach: f64::INFINITY };
+
+    /// The scales of a term that multiplies the formula by `weights` and by this many `lengths`.
+    /// The positions are measured, unless their `extent` is given.
     pub(super) fn choose<B: Backend, const D: usize>(
-        pairs: &Pairs<B, D>,
+        Bound { pairs, parameters, cutoff, .. }: &Bound<B, D>,
         declared: &Declared,
-        parameters: &[f64],
         weights: &[Option<Tensor<B, 3>>; 2],
         lengths: i32,
-        cutoff: Option<f64>,
+        extent: Option<f64>,
     ) -> Result<Self> {
         // Each tensor is tagged with what it measures: length, mass or weight.
-        let sides = if pairs.within { 1 } else { 2 };
+        let sides = if extent.is_some() { 0 } else { 2 - usize::from(pairs.within) };
         let mut measured: Vec<_> =
             pairs.tables[..sides].iter().map(|table| (0, table.positions.clone())).collect();
         for (table, units) in pairs.tables.iter().zip(&declared.values) {
@@ -91,20 +80,33 @@ impl Scales {
         }
         measured.extend(weights.iter().flatten().map(|weights| (2, weights.clone())));
         let (kinds, tensors): (Vec<usize>, _) = measured.into_iter().unzip();
-        let mut sizes = [0.0_f64; 3];
-        for (kind, size) in kinds.into_iter().zip((pairs.engine.magnitudes)(tensors)?) {
+        let mut sizes = [extent.unwrap_or(0.0), 0.0, 0.0];
+        let found = if kinds.is_empty() { Vec::new() } else { (pairs.engine.magnitudes)(tensors)? };
+        for (kind, size) in kinds.into_iter().zip(found) {
             sizes[kind] = sizes[kind].max(size);
         }
-        for (units, value) in declared.parameters.iter().zip(parameters) {
-            if *units == Units::MASS {
-                sizes[1] = sizes[1].max(value.abs());
+        for (units, value) in declared.parameters.iter().zip(parameters.numbers()?) {
+            match units.powers() {
+                [power, 0] if power > 0 => {
+                    sizes[0] = sizes[0].max(value.abs().powf(1.0 / f64::from(power)))
+                }
+                [0, 1] => sizes[1] = sizes[1].max(value.abs()),
+                _ => {}
             }
         }
-        let length = length_exponent(pairs.precision, declared, parameters, cutoff)(sizes[0]);
-        let slack = if pairs.precision == Precision::F32 { 24 } else { 200 };
-        let [mass, weight] = [1, 2].map(|kind| exponent(sizes[kind], slack));
-        let scales = Self { length, mass, weight, result: 0 };
-        Ok(Self { result: scales.of(declared.outputs) + lengths * length + weight, ..scales })
+        let slack = if pairs.precision == Precision::F32 { [7, 24] } else { [50, 200] };
+        // No pair that counts is farther apart than a cutoff, however far an outlier lies.
+        let cutoff = cutoff.unwrap_or(f64::INFINITY);
+        let length = exponent(sizes[0].min(cutoff), slack[0], declared.room);
+        let [mass, weight] = [1, 2].map(|kind| exponent(sizes[kind], slack[1], 0));
+        let scales = Self { length, mass, weight, ..Self::NONE };
+        // Scaled positions start below an eighth of this, and so their distances below half.
+        let reach = 2f64.powi(slack[0].max(declared.room + 1) + 4);
+        Ok(Self {
+            result: scales.of(declared.outputs) + lengths * length + weight,
+            reach: if scales.length(cutoff) <= reach { f64::INFINITY } else { reach },
+            ..scales
+        })
     }
 
     fn of(self, units: Units) -> i32 {
@@ -113,35 +115,49 @@ impl Scales {
     }
 
     /// A length of the original inputs, for the scaled ones.
-    pub(super) fn length(self, length: f64) -> f64 {
+    fn length(self, length: f64) -> f64 {
         let half = 2f64.powi(-self.length / 2);
         length * half * half
     }
 
-    pub(super) fn is_identity(self) -> bool {
-        self == Self::default()
+    /// What the positions are multiplied by.
+    pub(super) fn shrink(self) -> Vec<f64> {
+        factors(1.0, -self.length)
     }
 
-    pub(super) fn apply<B: Backend>(
+    /// What turns the sum of the scaled inputs into `factor` times that of the original ones.
+    pub(super) fn restore(self, factor: f64) -> Vec<f64> {
+        factors(factor, self.result)
+    }
+
+    /// Scales everything but the positions.
+    pub(super) fn apply<B: Backend, const D: usize>(
         self,
         declared: &Declared,
-        tables: &mut [Table<B>; 2],
-        parameters: &mut Given<B>,
+        Bound { pairs, parameters, cutoff, .. }: &mut Bound<B, D>,
         weights: &mut [Option<Tensor<B, 3>>; 2],
     ) {
+        for weights in weights.iter_mut().flatten() {
+            weights.inplace(|weights| multiplied(weights, &factors(1.0, -self.weight)));
+        }
+        if [self.length, self.mass] == [0; 2] {
+            return;
+        }
+        for length in pairs.sides.iter_mut().flatten().chain(cutoff) {
+            *length = self.length(*length);
+        }
         let exponent =
             |units: &[Units], index: usize| units.get(index).map_or(0, |&units| -self.of(units));
-        for (table, units) in tables.iter_mut().zip(&declared.values) {
-            table.positions = times(table.positions.clone(), 1.0, -self.length);
+        for (table, units) in pairs.tables.iter_mut().zip(&declared.values) {
             table.values = table.values.take().map(|values| {
                 let columns = (0..values.dims()[2]).map(|column| {
-                    times(values.clone().narrow(2, column, 1), 1.0, exponent(units, column))
+                    multiplied(
+                        values.clone().narrow(2, column, 1),
+                        &factors(1.0, exponent(units, column)),
+                    )
                 });
                 Tensor::cat(columns.collect(), 2)
             });
-        }
-        for weights in weights.iter_mut().flatten() {
-            weights.inplace(|weights| times(weights, 1.0, -self.weight));
         }
         let half = |index, first: bool| {
             let whole = exponent(&declared.parameters, index);
@@ -164,10 +180,5 @@ impl Scales {
                 }
             }
         }
-    }
-
-    /// `factor` times the result that the original inputs would have given.
-    pub(super) fn restore<B: Backend>(self, sums: Tensor<B, 3>, factor: f64) -> Tensor<B, 3> {
-        times(sums, factor, self.result)
     }
 }

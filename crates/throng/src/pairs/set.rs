@@ -52,12 +52,14 @@ pub(crate) fn check_sides(sides: &[f64], dimension: usize) -> Result<()> {
 
 impl<B: ThrongBackend, const D: usize> Pairs<B, D> {
     /// Each of `targets` `[n, d]` with each of `sources` `[m, d]`.
+    #[inline(never)]
     pub fn new(targets: Tensor<B, D>, sources: Tensor<B, D>) -> Result<Self> {
         Self::build(Engine::native(), targets, sources, false)
     }
 
     /// Each of `points` `[n, d]` with each of the others. Pairs of equal index are dropped, and
     /// points that merely coincide are not.
+    #[inline(never)]
     pub fn within(points: Tensor<B, D>) -> Result<Self> {
         Self::build(Engine::native(), points.clone(), points, true)
     }
@@ -88,6 +90,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         Self::build(Engine::generic(), points.clone(), points, true)
     }
 
+    #[inline(never)]
     fn build(
         engine: Engine<B>,
         targets: Tensor<B, D>,
@@ -197,6 +200,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         Mapped::new(self, "closure", Recorded::new(function), Given::Numbers(Vec::new()))
     }
 
+    #[inline(never)]
     fn extended(mut self, side: usize, what: &'static str, values: Tensor<B, D>) -> Result<Self> {
         let values = self.columns(side, what, values)?;
         self.tables[side] = self.tables[side].clone().extended(values);
@@ -204,6 +208,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     }
 
     /// `tensor`, which has a row for each row of one side, as `[systems, rows, columns]`.
+    #[inline(never)]
     pub(super) fn columns(
         &self,
         side: usize,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use burn::tensor::{Int, Tensor, TensorData};
 
 use super::Bodies;
-use crate::backend::{read, reshaped};
+use crate::backend::{Selection, read, reshaped, zeros};
 use crate::pairs::{check_sides, reciprocal};
 use crate::precision::check_alike;
 use crate::{Error, Precision, Result, ThrongBackend};
@@ -24,7 +24,7 @@ pub(super) struct Attributes<B: ThrongBackend> {
     pub systems: usize,
     pub generic: bool,
     pub split: Option<Split<B>>,
-    any_massless: bool,
+    pub any_massless: bool,
 }
 
 impl<B: ThrongBackend> Attributes<B> {
@@ -63,26 +63,26 @@ pub(super) struct Species<B: ThrongBackend> {
 /// The bodies with and without mass, where some have none.
 #[derive(Clone, Debug)]
 pub(super) struct Split<B: ThrongBackend> {
-    pub massive: Tensor<B, 1, Int>,
-    pub massless: Tensor<B, 1, Int>,
+    pub massive: Selection<B>,
+    pub massless: Selection<B>,
     /// Each body's place among the massive ones followed by the massless.
-    pub places: Tensor<B, 1, Int>,
+    pub places: Selection<B>,
 }
 
 impl<B: ThrongBackend> Split<B> {
     pub(super) fn new(masses: &[f64], device: &B::Device) -> Option<Self> {
-        let (massive, massless): (Vec<i64>, Vec<i64>) =
-            (0..masses.len() as i64).partition(|&body| masses[body as usize] > 0.0);
+        if !masses.contains(&0.0) {
+            return None;
+        }
+        let (massive, massless): (Vec<u32>, Vec<u32>) =
+            (0..masses.len() as u32).partition(|&body| masses[body as usize] > 0.0);
         let mut places = vec![0; masses.len()];
         (0..)
             .zip(massive.iter().chain(&massless))
             .for_each(|(place, &body)| places[body as usize] = place);
-        let tensor = |values| indices(values, device);
-        (!massless.is_empty()).then(|| Self {
-            massive: tensor(massive),
-            massless: tensor(massless),
-            places: tensor(places),
-        })
+        let [massive, massless, places] =
+            [massive, massless, places].map(|rows| Selection::new(rows, device));
+        Some(Self { massive, massless, places })
     }
 }
 
@@ -108,6 +108,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// `values` as a column, if there is one for each body, and each is finite and at least `least`.
+    #[inline(never)]
     fn column(
         &self,
         what: &'static str,
@@ -174,11 +175,13 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The charges, if there are any: `[n]`.
+    #[inline(never)]
     pub fn charges(&self) -> Option<Tensor<B, 1>> {
         Some(reshaped(B::reshape, self.attributes.charges.clone()?, [self.len()]))
     }
 
     /// The bodies' own softening lengths, if there are any: `[n]`.
+    #[inline(never)]
     pub fn softenings(&self) -> Option<Tensor<B, 1>> {
         Some(reshaped(B::reshape, self.attributes.softenings.clone()?, [self.len()]))
     }
@@ -198,9 +201,26 @@ impl<B: ThrongBackend> Bodies<B> {
         self.attributes.sides.as_deref()
     }
 
-    /// A weight of 1 for each body.
-    pub(super) fn ones(&self) -> Tensor<B, 2> {
-        if self.is_empty() { self.mass_column() } else { self.mass_column().ones_like() }
+    /// A column with the same `value` for each body.
+    #[inline(never)]
+    pub(super) fn filled(&self, value: f64) -> Tensor<B, 2> {
+        let (device, dtype) = (self.placement().device, self.precision().dtype());
+        if self.is_empty() {
+            zeros([0, 1], &device, dtype)
+        } else {
+            Tensor::full([self.len(), 1], value, (&device, dtype))
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn host_masses(&self) -> Result<Vec<f64>> {
+        read(self.mass_column())
+    }
+
+    /// What turns forces into accelerations.
+    #[inline(never)]
+    pub(super) fn inverse_masses(&self) -> Result<Tensor<B, 2>> {
+        self.over_masses(self.filled(1.0))
     }
 
     /// Fails if a body has no mass for `what` to act against.

@@ -47,6 +47,7 @@ impl<B: ThrongBackend> Bodies<B> {
     ///
     /// They are kept one after another, so every method here sees `systems * n` bodies, and only
     /// bodies of the same system interact.
+    #[inline(never)]
     pub fn ensemble(
         positions: Tensor<B, 3>,
         velocities: Tensor<B, 3>,
@@ -90,6 +91,7 @@ impl<B: ThrongBackend> Bodies<B> {
         )
     }
 
+    #[inline(never)]
     pub(super) fn build(
         positions: Tensor<B, 2>,
         velocities: Tensor<B, 2>,
@@ -158,16 +160,19 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// Each body with each other body of its system, in the bodies' space. A force law starts here.
     /// In an ensemble, the indices of `argmin` and the like count from the start of each system.
+    #[inline(never)]
     pub fn pairs(&self) -> Result<Pairs<B>> {
         self.placed(Pairs::within_each(self.positions(), self.systems())?)
     }
 
     /// Each body with each of `sources`, which lie in the same space.
+    #[inline(never)]
     pub fn pairs_with(&self, sources: &Self) -> Result<Pairs<B>> {
         self.check_partner(sources)?;
         self.placed(Pairs::new(self.positions(), sources.positions())?)
     }
 
+    #[inline(never)]
     pub(super) fn pairs_or_with(&self, sources: Option<&Self>) -> Result<Pairs<B>> {
         sources.map_or_else(|| self.pairs(), |sources| self.pairs_with(sources))
     }
@@ -219,6 +224,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// `[n]`.
+    #[inline(never)]
     pub fn masses(&self) -> Tensor<B, 1> {
         reshaped(B::reshape, self.mass_column(), [self.len()])
     }
@@ -229,6 +235,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The positions, the velocities and the masses on the host, each in row-major order.
+    #[inline(never)]
     pub fn to_vecs(&self) -> Result<[Vec<f64>; 3]> {
         Ok([read(self.positions())?, read(self.velocities())?, read(self.masses())?])
     }

@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 use throng_io::bodies::Table;
 use throng_io::checkpoint::{self, Values};
 
-use super::clock::Clock;
+use super::clock::{Clock, Progress};
+use super::run::Run;
 use super::{Bodies, Record};
 use crate::backend::read;
 use crate::{FileError, Precision, Result, ThrongBackend};
 
 /// What the names of the integrator's arrays start with.
 const STATE: &str = "integrator.";
+/// What the names of the arrays start with that a run can go on without.
+const OPTIONAL: &str = "run.";
 
 /// All that a [`Simulation`](super::Simulation) needs to go on, apart from any device.
 ///
@@ -37,9 +40,11 @@ const STATE: &str = "integrator.";
 pub struct Checkpoint {
     bodies: Stored,
     steps: u64,
-    pub(super) clock: Clock,
+    clock: Clock,
     pub(super) force: Record,
     pub(super) integrator: Record,
+    /// What the scales were chosen for, and what the warnings go by.
+    optional: BTreeMap<String, Vec<f64>>,
     notes: String,
 }
 
@@ -85,24 +90,56 @@ struct Header {
 }
 
 impl Checkpoint {
+    #[inline(never)]
     pub(super) fn new<B: ThrongBackend>(
-        bodies: &Bodies<B>,
-        steps: u64,
-        clock: Clock,
+        run: &Run<B>,
         force: Record,
         integrator: Record,
     ) -> Result<Self> {
+        let optional = [
+            ("extent", vec![run.extent]),
+            (
+                "energies",
+                run.watch.first_energies.get().map_or(Vec::new(), |energies| energies.concat()),
+            ),
+            ("unresolved", run.watch.unresolved.iter().map(|&body| body as f64).collect()),
+        ];
+        let optional = optional.into_iter().filter(|(_, values)| !values.is_empty());
         Ok(Self {
-            bodies: Stored::new(bodies)?,
-            steps,
-            clock,
+            bodies: Stored::new(&run.bodies)?,
+            steps: run.progress.steps,
+            clock: run.progress.clock,
             force,
             integrator,
+            optional: optional.map(|(name, values)| (name.into(), values)).collect(),
             notes: String::new(),
         })
     }
 
+    /// The size of the positions that the force's scales were chosen for.
+    pub(super) fn extent(&self) -> Option<f64> {
+        self.optional.get("extent")?.first().copied().filter(|extent| extent.is_finite())
+    }
+
+    /// Sets the clock of `run`, and what its warnings go by.
+    pub(super) fn restore<B: ThrongBackend>(&self, run: &mut Run<B>) {
+        run.progress = Progress { steps: self.steps, clock: self.clock };
+        if let Some(energies) =
+            self.optional.get("energies").filter(|all| all.len() == 2 * self.bodies.systems)
+        {
+            run.watch.first_energies = energies.as_chunks().0.to_vec().into();
+        }
+        run.watch.unresolved = self
+            .optional
+            .get("unresolved")
+            .into_iter()
+            .flatten()
+            .map(|&body| body as usize)
+            .collect();
+    }
+
     /// The saved bodies, on a device.
+    #[inline(never)]
     pub fn bodies<B: ThrongBackend>(&self, device: &B::Device) -> Result<Bodies<B>> {
         let Stored { table, residuals, precision, systems, generic } = self.bodies.clone();
         Bodies::from_systems(table, systems, &(device, precision).into())?
@@ -112,7 +149,7 @@ impl Checkpoint {
     /// The same moment with other bodies, such as one rank's share of them.
     #[doc(hidden)]
     pub fn with_bodies<B: ThrongBackend>(self, bodies: &Bodies<B>) -> Result<Self> {
-        Ok(Self { bodies: Stored::new(bodies)?, ..self })
+        Ok(Self { bodies: Stored::new(bodies)?, optional: BTreeMap::new(), ..self })
     }
 
     /// Goes on in another precision, as a device without f64 needs.
@@ -175,8 +212,11 @@ impl Checkpoint {
             ("position_residuals", residuals.as_ref().map(|parts| &parts[0])),
             ("velocity_residuals", residuals.as_ref().map(|parts| &parts[1])),
         ];
-        let state =
-            self.integrator.state.iter().map(|(name, values)| (format!("{STATE}{name}"), values));
+        let state = [(STATE, &self.integrator.state), (OPTIONAL, &self.optional)]
+            .into_iter()
+            .flat_map(|(prefix, arrays)| {
+                arrays.iter().map(move |(name, values)| (format!("{prefix}{name}"), values))
+            });
         let arrays = named
             .into_iter()
             .filter_map(|(name, values)| Some((name.to_owned(), values?)))
@@ -243,9 +283,12 @@ impl Checkpoint {
             .zip(take("velocity_residuals", numbers)?)
             .map(Into::into);
         let clock = take("clock", 3)?.ok_or_else(missing)?;
-        let state = arrays
-            .into_iter()
-            .filter_map(|(name, values)| Some((name.strip_prefix(STATE)?.to_owned(), values)));
+        let mut under = |prefix: &str| {
+            let named = arrays
+                .iter_mut()
+                .filter_map(|(name, values)| Some((name.strip_prefix(prefix)?, values)));
+            named.map(|(name, values)| (name.to_owned(), std::mem::take(values))).collect()
+        };
         Ok(Self {
             bodies: Stored {
                 table,
@@ -262,7 +305,8 @@ impl Checkpoint {
                 count: header.equal_steps,
             },
             force: Record { settings: header.force, state: BTreeMap::new() },
-            integrator: Record { settings: header.integrator, state: state.collect() },
+            integrator: Record { settings: header.integrator, state: under(STATE) },
+            optional: under(OPTIONAL),
             notes: header.notes,
         })
     }

@@ -8,6 +8,7 @@ use crate::{Error, Precision, Result, ThrongBackend};
 
 impl<B: ThrongBackend> Bodies<B> {
     /// Σ m v² / 2.
+    #[inline(never)]
     pub fn kinetic_energy(&self) -> Result<f64> {
         Ok(self.kinetic_energies()?.iter().fold(0.0, |total, energy| total + energy))
     }
@@ -25,6 +26,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// Σ m v: `d` components.
+    #[inline(never)]
     pub fn momentum(&self) -> Result<Vec<f64>> {
         let (velocities, masses, d) =
             (read(self.velocities())?, read(self.masses())?, self.dimension());
@@ -37,6 +39,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// Σ m x ∧ v about the origin: one component in 2-D, and the usual vector in 3-D. In other
     /// dimensions there is one for each pair of axes, in the order 01, 02, …, 12, ….
+    #[inline(never)]
     pub fn angular_momentum(&self) -> Result<Vec<f64>> {
         let ([positions, velocities, masses], d) = (self.to_vecs()?, self.dimension());
         let planes = match d {
@@ -93,8 +96,13 @@ impl<B: ThrongBackend> Bodies<B> {
         Err(Error::NonFiniteBody { body, step: None, message })
     }
 
+    /// The largest absolute value among the positions.
+    pub(super) fn extent(&self) -> Result<f64> {
+        Ok(if self.is_empty() { 0.0 } else { self.magnitudes(&self.state[..1])?[0] })
+    }
+
     /// The largest absolute value in each of `tensors`, which have a row for each body.
-    pub(super) fn magnitudes(&self, tensors: &[Tensor<B, 2>]) -> Result<Vec<f64>> {
+    fn magnitudes(&self, tensors: &[Tensor<B, 2>]) -> Result<Vec<f64>> {
         let table = |tensor: &Tensor<B, 2>| {
             reshaped(B::reshape, tensor.clone(), [1, self.len(), tensor.dims()[1]])
         };

@@ -26,6 +26,7 @@ fn check_single(what: &str, values: &[f64], width: usize) -> Result<()> {
 }
 
 impl<B: ThrongBackend> Bodies<B> {
+    #[inline(never)]
     pub(super) fn from_table(table: Table, on: &Placement<B>) -> Result<Self> {
         Self::from_systems(table, 1, on)
     }
@@ -72,6 +73,7 @@ impl<B: ThrongBackend> Bodies<B> {
         periodic_box.iter().try_fold(bodies, |bodies, sides| bodies.with_box(sides))
     }
 
+    #[inline(never)]
     pub(super) fn to_table(&self) -> Result<Table> {
         let [positions, velocities, masses] = self.to_vecs()?;
         Ok(Table {
@@ -89,6 +91,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The bodies in `rows`, with all that they have. They pass through the host, and carry no gradient.
+    #[inline(never)]
     pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
         if self.systems() > 1 {
             return Err(Error::Shape(
@@ -106,6 +109,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// These bodies and then the `others`. Both sets must have the same space and precision, and the
     /// same kinds of attributes. They pass through the host, and carry no gradient.
+    #[inline(never)]
     pub fn join(&self, others: &Self) -> Result<Self> {
         self.check_partner(others)?;
         Self::gathered(&[(self, 0..self.len()), (others, 0..others.len())])

@@ -22,12 +22,17 @@ mod forces;
 mod host;
 mod integrators;
 mod motion;
+mod on_tensors;
 #[cfg(feature = "pictures")]
 mod picture;
+mod prepared;
 mod record;
+mod run;
 mod simulation;
 mod starts;
 mod trajectory;
+mod warnings;
+mod watch;
 
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
@@ -40,3 +45,29 @@ pub use record::Record;
 pub use simulation::{Frame, Frames, Simulation};
 pub use starts::{Lattice, Orbit};
 pub use trajectory::{Trajectory, check_writable};
+pub use warnings::Warning;
+
+/// See [`precompiled`](mod@crate::precompiled).
+pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
+    type Any<B> = Simulation<B, Vec<Gravity>, Radau15<B>>;
+    crate::precompiled::addresses![
+        Bodies::<B>::ensemble,
+        Bodies::<B>::join,
+        Bodies::<B>::shifted,
+        Bodies::<B>::centred,
+        Bodies::<B>::kicked,
+        Bodies::<B>::kinetic_energy,
+        Bodies::<B>::momentum,
+        Bodies::<B>::angular_momentum,
+        Bodies::<B>::warnings,
+        Any::<B>::resume,
+        Any::<B>::run,
+        Any::<B>::checkpoint,
+        Any::<B>::warnings,
+        <Gravity as PairLaw<B>>::accelerations_between,
+        <Coulomb as ForceLaw<B>>::force_terms,
+        <Coulomb as ForceLaw<B>>::energies,
+        <LennardJones as ForceLaw<B>>::force_terms,
+        <LennardJones as ForceLaw<B>>::energies,
+    ]
+}

@@ -1,14 +1,17 @@
 //! New positions and velocities for the same bodies.
 
 use burn::tensor::Tensor;
+use throng_math::steps::{Buffer, Stages};
 
-use super::Bodies;
-use crate::backend::upload;
+use super::on_tensors::OnTensors;
+use super::{Bodies, Gravity};
+use crate::backend::{Stepper, upload};
 use crate::pairs::reciprocal;
 use crate::{Error, Result, ThrongBackend};
 
 impl<B: ThrongBackend> Bodies<B> {
     /// The same bodies with other `positions` and `velocities`: `[n, d]` each.
+    #[inline(never)]
     pub fn moved(&self, positions: Tensor<B, 2>, velocities: Tensor<B, 2>) -> Result<Self> {
         self.check_rows("the tensor of positions", &positions)?;
         self.check_rows("the tensor of velocities", &velocities)?;
@@ -23,38 +26,60 @@ impl<B: ThrongBackend> Bodies<B> {
     /// The bodies with `velocities * dt` added to their positions.
     pub fn drifted(&self, velocities: Tensor<B, 2>, dt: f64) -> Result<Self> {
         self.check_rows("the tensor of velocities", &velocities)
-            .map(|()| self.advanced(0, velocities, dt))
+            .and_then(|()| self.advanced(Stages::drift, velocities, dt))
     }
 
     /// The bodies with `accelerations * dt` added to their velocities.
     pub fn kicked(&self, accelerations: Tensor<B, 2>, dt: f64) -> Result<Self> {
         self.check_rows("the tensor of accelerations", &accelerations)
-            .map(|()| self.advanced(1, accelerations, dt))
+            .and_then(|()| self.advanced(Stages::kick, accelerations, dt))
     }
 
-    /// Adds `rate * dt` to one `part` of the state.
-    pub(super) fn advanced(&self, part: usize, rate: Tensor<B, 2>, dt: f64) -> Self {
-        let (mut next, value) = (self.clone(), self.state[part].clone());
-        match &mut next.residuals {
-            _ if self.is_empty() => {}
-            None => next.state[part] = B::add_scaled(value, rate, dt),
-            Some(residuals) => {
-                // Kahan's sum.
-                let change = B::add_scaled(residuals[part].clone(), rate, dt);
-                next.state[part] = B::add_scaled(value.clone(), change.clone(), 1.0);
-                residuals[part] = B::add_scaled(
-                    change,
-                    B::add_scaled(next.state[part].clone(), value, -1.0),
-                    -1.0,
-                );
-            }
+    /// The bodies after a drift or a kick at this `rate`.
+    #[inline(never)]
+    fn advanced(
+        &self,
+        stage: fn(&mut Stages, Buffer, f64),
+        rate: Tensor<B, 2>,
+        dt: f64,
+    ) -> Result<Self> {
+        if self.is_empty() {
+            return Ok(self.clone());
         }
-        next
+        let (mut stages, none) = (Stages::new(self.residuals.is_some()), Vec::<Gravity>::new());
+        stage(&mut stages, Buffer::own(0), dt);
+        let mut tensors = OnTensors::new(self, &none);
+        tensors.set(Buffer::own(0), rate);
+        tensors.run(&stages, 1).map(|()| tensors.bodies())
+    }
+
+    /// The buffers that hold what changes in a run, and what they hold now.
+    pub(super) fn buffers(&self) -> impl Iterator<Item = (Buffer, Tensor<B, 2>)> + use<B> {
+        let buffers = [Buffer::POSITIONS, Buffer::VELOCITIES].into_iter().chain(Buffer::RESIDUALS);
+        buffers
+            .zip(self.state.clone().into_iter().chain(self.residuals.clone().into_iter().flatten()))
+    }
+
+    /// The same bodies with the next of `tensors` in each of their [`buffers`](Self::buffers).
+    pub(super) fn with_buffers(&self, tensors: &mut impl Iterator<Item = Tensor<B, 2>>) -> Self {
+        let mut pair =
+            || [(); 2].map(|()| tensors.next().expect("there is a tensor for each buffer"));
+        Self {
+            state: pair(),
+            residuals: self.residuals.is_some().then(pair),
+            attributes: self.attributes.clone(),
+        }
+    }
+
+    /// The same bodies in another `state`, as a force sees them.
+    pub(super) fn at(&self, state: [Tensor<B, 2>; 2]) -> Self {
+        Self { state, residuals: None, attributes: self.attributes.clone() }
     }
 
     /// Keeps what rounding takes from each drift and kick, and gives it back in the next. Changes far
     /// below the last digit of a position then add up, and round-off grows far more slowly.
     #[must_use]
+    #[inline(never)]
     pub fn compensated(self) -> Self {
         let zeros = |part: Tensor<B, 2>| if self.is_empty() { part } else { part.zeros_like() };
         Self {
@@ -79,6 +104,7 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The bodies with one `position` and one `velocity` added to those of each.
+    #[inline(never)]
     pub fn shifted(&self, position: &[f64], velocity: &[f64]) -> Result<Self> {
         let (d, on) = (self.dimension(), self.placement());
         if [position.len(), velocity.len()] != [d; 2] {
@@ -97,6 +123,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// The bodies as seen from their centre of mass, which is then at rest at the origin. Each
     /// system of an ensemble is moved to its own.
+    #[inline(never)]
     pub fn centred(&self) -> Result<Self> {
         if self.is_empty() {
             return Ok(self.clone());

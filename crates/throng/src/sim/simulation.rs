@@ -1,13 +1,16 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
-use std::sync::Arc;
-
-use super::clock::Clock;
-use super::{Bodies, Checkpoint, ForceLaw, Integrator, forces};
-use crate::backend::ReadySum;
-use crate::{Error, Result, ThrongBackend};
+use super::clock::Goal;
+use super::forces::terms::ForceTerm;
+use super::integrators::scheme;
+use super::run::Run;
+use super::{Bodies, Checkpoint, ForceLaw, Integrator, Warning};
+use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// A simulation in progress.
+///
+/// The force is prepared once, and [`run`](Self::run) takes many steps at a time where they are
+/// computed, so it is much faster than a loop over [`step`](Self::step), with the same bits.
 ///
 /// If a step fails or turns non-finite, the error says which body and when, and the simulation keeps
 /// the state from before that step. Under `Autodiff`, gradients flow through the steps.
@@ -23,13 +26,9 @@ use crate::{Error, Result, ThrongBackend};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Simulation<B: ThrongBackend, F, I> {
-    bodies: Bodies<B>,
+    run: Run<B>,
     force: F,
     integrator: I,
-    steps: u64,
-    clock: Clock,
-    /// The force as a job, where the backend can take a whole step with it.
-    ready: Option<Arc<ReadySum>>,
 }
 
 /// The state of a simulation at one moment.
@@ -47,6 +46,15 @@ pub struct Frame<B: ThrongBackend> {
 impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// A simulation at time 0.
     pub fn new(bodies: Bodies<B>, force: F, integrator: I) -> Result<Self> {
+        Self::with_extent(bodies, force, integrator, None)
+    }
+
+    fn with_extent(
+        bodies: Bodies<B>,
+        force: F,
+        integrator: I,
+        extent: Option<f64>,
+    ) -> Result<Self> {
         let dt = integrator.dt();
         let usable = if bodies.precision() == crate::Precision::F32 {
             (dt as f32).is_normal()
@@ -59,9 +67,11 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
                 bodies.precision()
             )));
         }
-        let split = B::ON_HOST && integrator.stages().is_some() && bodies.residuals.is_none();
-        let ready = split.then(|| force.ready(&bodies)).flatten().map(Arc::new);
-        Ok(Self { bodies, force, integrator, steps: 0, clock: Clock::default(), ready })
+        Ok(Self {
+            run: Run::new(bodies, &force, integrator.built_in_scheme(), extent)?,
+            force,
+            integrator,
+        })
     }
 
     /// Goes on from a checkpoint, on any backend. On the backend and machine that made it, the
@@ -76,74 +86,44 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         checkpoint.integrator.check("integrator", &integrator.record()?)?;
         let bodies = checkpoint.bodies(device)?;
         integrator.restore(&checkpoint.integrator, &bodies)?;
-        Ok(Self {
-            steps: checkpoint.steps(),
-            clock: checkpoint.clock,
-            ..Self::new(bodies, force, integrator)?
-        })
+        let mut simulation = Self::with_extent(bodies, force, integrator, checkpoint.extent())?;
+        checkpoint.restore(&mut simulation.run);
+        Ok(simulation)
     }
 
     /// Everything that is needed to go on from here, on the host.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        Checkpoint::new(
-            &self.bodies,
-            self.steps,
-            self.clock,
-            self.force.record()?,
-            self.integrator.record()?,
-        )
+        let integrator = match &self.run.scheme {
+            Some(built_in) => scheme::record(&*built_in.rule, &built_in.carried),
+            None => self.integrator.record(),
+        };
+        Checkpoint::new(&self.run, self.force.record()?, integrator?)
     }
 
     /// Takes one step.
     pub fn step(&mut self) -> Result<()> {
-        self.advance(self.integrator.dt()).map(drop)
+        self.run(1)
     }
 
     /// Takes this many steps.
     pub fn run(&mut self, steps: u64) -> Result<()> {
-        (0..steps).try_for_each(|_| self.step())
+        self.run.advance(&self.force, &mut self.integrator, Goal { steps, time: None }).map(drop)
     }
 
     /// Takes one step towards `time`, shortened if a whole one would pass it. Gives whether it is there.
     pub fn step_towards(&mut self, time: f64) -> Result<bool> {
-        let (dt, now) = (self.integrator.dt(), self.time());
-        let left = self.clock.until(time);
-        let steps_left = left / dt;
-        // What is left after whole steps may be round-off, which deserves no step of its own.
-        let slack = 4.0 * f64::EPSILON * (time.abs().max(self.clock.start.abs()) / dt).abs();
-        if !(steps_left.is_finite() && steps_left >= -slack) {
-            return Err(Error::Invalid(format!(
-                "steps of {dt} never lead from time {now} to {time}; use a step of the other sign, or another time"
-            )));
-        }
-        if steps_left > 1.0 + slack {
-            return self.step().map(|()| false);
-        }
-        if steps_left > slack {
-            let last = if steps_left < 1.0 - slack { left } else { dt };
-            if self.advance(last)? != last {
-                return Ok(false);
-            }
-        }
-        self.clock = Clock::at(time);
-        Ok(true)
+        self.run_towards(time, 1)
     }
 
     /// Takes up to `steps` steps towards `time`, and gives whether it is there. Between such calls
     /// a program can show its progress, or stop.
     pub fn run_towards(&mut self, time: f64, steps: u64) -> Result<bool> {
-        for _ in 0..steps {
-            if self.step_towards(time)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.run.advance(&self.force, &mut self.integrator, Goal { steps, time: Some(time) })
     }
 
     /// Runs until exactly `time`.
     pub fn run_until(&mut self, time: f64) -> Result<()> {
-        while !self.step_towards(time)? {}
-        Ok(())
+        self.run_towards(time, u64::MAX).map(drop)
     }
 
     /// The present state, and then the state after each further `every` steps, without end.
@@ -152,49 +132,43 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         Frames { simulation: Some(self), every, started: false }
     }
 
-    /// Gives the length of the step that was taken.
-    fn advance(&mut self, mut dt: f64) -> Result<f64> {
-        // The tensor operations take any step that the backend declines, and so find any error.
-        let whole = self.ready.as_deref().zip(self.integrator.stages());
-        if let Some(state) =
-            whole.and_then(|(sum, stages)| B::step(sum, &self.bodies.state, stages, dt))
-        {
-            self.bodies.state = state;
-        } else if !self.bodies.is_empty() {
-            let next =
-                self.integrator.step(&self.bodies, &self.force, dt).and_then(|(next, taken)| {
-                    if !(taken / dt > 0.0 && taken / dt <= 1.0) {
-                        return Err(Error::Invalid(format!(
-                            "the integrator was asked for a step of {dt}, and took one of {taken}"
-                        )));
-                    }
-                    next.check_state().map(|()| (next, taken))
-                });
-            (self.bodies, dt) = next.map_err(|error| match error {
-                Error::NonFiniteBody { body, message, .. } => {
-                    let (step, time) = (self.steps + 1, self.time());
-                    Error::NonFiniteBody {
-                        body,
-                        step: Some(step),
-                        message: format!("in step {step}, from time {time}, {message}"),
-                    }
-                }
-                other => other,
-            })?;
+    /// How steps are taken: in blocks that stay on the device, or else, on the generic path, one by
+    /// one as tensor operations.
+    ///
+    /// Blocks need a built-in integrator, and a force that is not wholly your own [`ForceLaw`].
+    pub fn path(&self) -> ExecutionPath {
+        if self.run.is_prepared && self.run.scheme.is_some() {
+            B::PATH
+        } else {
+            ExecutionPath::Generic
         }
-        self.steps += 1;
-        self.clock.tick(dt);
-        Ok(dt)
+    }
+
+    /// How each law of a sum is computed, in order: as a fused sum that was prepared once, or else,
+    /// on the generic path, afresh for every step through its own [`ForceLaw::accelerations`].
+    pub fn force_paths(&self) -> Vec<ExecutionPath> {
+        let path = |term: &ForceTerm<'_, B>| match self.run.is_prepared && term.central().is_some()
+        {
+            true => B::PATH,
+            false => ExecutionPath::Generic,
+        };
+        ForceTerm::of(&self.force).iter().map(path).collect()
+    }
+
+    /// Reasons to doubt the run so far. A healthy run has none. Asking costs about as much as
+    /// [`energy`](Self::energy), and the first time twice that.
+    pub fn warnings(&self) -> Result<Vec<Warning>> {
+        self.run.warnings(&self.force)
     }
 
     /// The present state.
     pub fn bodies(&self) -> &Bodies<B> {
-        &self.bodies
+        &self.run.bodies
     }
 
     /// The present state, with its step and time.
     pub fn frame(&self) -> Frame<B> {
-        Frame { step: self.steps, time: self.time(), bodies: self.bodies.clone() }
+        Frame { step: self.steps(), time: self.time(), bodies: self.bodies().clone() }
     }
 
     /// The force law.
@@ -204,12 +178,12 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
 
     /// The steps taken so far.
     pub fn steps(&self) -> u64 {
-        self.steps
+        self.run.progress.steps
     }
 
     /// The present time.
     pub fn time(&self) -> f64 {
-        self.clock.time()
+        self.run.progress.clock.time()
     }
 
     /// The kinetic and the potential energy together.
@@ -219,14 +193,13 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
 
     /// The energy of each system of an ensemble.
     pub fn system_energies(&self) -> Result<Vec<f64>> {
-        let (kinetic, potential) =
-            (self.bodies.kinetic_energies()?, forces::energies(&self.force, &self.bodies)?);
-        let each = kinetic.len() / self.bodies.systems();
-        let energy = |system: usize| {
-            (system * each..(system + 1) * each)
-                .fold(0.0, |total, body| total + kinetic[body] + potential[body])
-        };
-        Ok((0..self.bodies.systems()).map(energy).collect())
+        Ok(self
+            .run
+            .watch
+            .energies(self.bodies(), &self.force)?
+            .iter()
+            .map(|[energy, _]| *energy)
+            .collect())
     }
 }
 

@@ -3,9 +3,10 @@
 use std::slice::IterMut;
 
 use super::interpreted::{Operands, U, prepare};
-use super::packed::{Aligned, GROUP};
+use super::packed::GROUP;
 use super::schedule::for_each;
 use super::{Problem, Table};
+use crate::lanes::Aligned;
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::program::{Machine, Side};
 use crate::real::{Real, Sink};

@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::packed::{Aligned, GROUP};
+use super::packed::GROUP;
 use super::tile::{Fold, Tile};
 use super::{Form, Problem, Table};
+use crate::lanes::Aligned;
 use crate::pairs::lists::{Lists, Reach};
 use crate::program::Side;
 

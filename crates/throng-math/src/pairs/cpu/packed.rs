@@ -1,42 +1,10 @@
 //! The rows, rearranged for the loops.
 
-use std::ops::{Deref, DerefMut};
-
 use super::Table;
-use crate::lanes::Element;
+use crate::lanes::{Aligned, Element};
 
 /// Targets and their results are stored as `[group][column][GROUP]`. Every pack's width divides it.
 pub const GROUP: usize = 128;
-
-/// Numbers that start on a cache line, so that no load of a register straddles two.
-pub(super) struct Aligned<E> {
-    all: Vec<E>,
-    start: usize,
-}
-
-impl<E: Element> Aligned<E> {
-    pub(super) fn zeros(length: usize) -> Self {
-        let spare = 64 / size_of::<E>();
-        let mut all = vec![E::default(); length + spare];
-        let start = all.as_ptr().align_offset(64).min(spare);
-        all.truncate(start + length);
-        Self { all, start }
-    }
-}
-
-impl<E> Deref for Aligned<E> {
-    type Target = [E];
-
-    fn deref(&self) -> &[E] {
-        &self.all[self.start..]
-    }
-}
-
-impl<E> DerefMut for Aligned<E> {
-    fn deref_mut(&mut self) -> &mut [E] {
-        &mut self.all[self.start..]
-    }
-}
 
 impl<'a, E: Element> Table<'a, E> {
     /// The rows of one system out of `systems`.

@@ -3,17 +3,15 @@
 //! A formula that rustc did not inline is far slower than the interpreter. Both give the same bits,
 //! so the choice never shows in a result.
 
-use std::any::TypeId;
-use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::interpreted::Interpret;
 use super::packed::GROUP;
 use super::tile::{Fold, Tile};
 use super::{Compiled, Problem};
-use crate::lanes::{Element, Isa};
+use crate::lanes::Element;
 use crate::program::Side;
-use crate::race::keeps_compiled;
+use crate::race::{Race, verdict, verdict_or_run};
 
 /// An element type that terms have compiled loops for.
 pub trait Form: Element {
@@ -23,13 +21,9 @@ pub trait Form: Element {
     /// `problem`, without its compiled loops if they do not apply or are the slower form.
     fn choose(problem: Problem<'_>, ranked: bool) -> Problem<'_> {
         let Some(key) = key::<Self>(&problem) else { return Problem { compiled: None, ..problem } };
-        let faster = verdict(key).unwrap_or_else(|| {
-            let forms = [Problem { compiled: None, ..problem }, problem];
-            let faster =
-                keeps_compiled(8, |compiled| time::<Self>(&forms[usize::from(compiled)], ranked));
-            VERDICTS.write().unwrap_or_else(PoisonError::into_inner).push((key, faster));
-            faster
-        });
+        let forms = [Problem { compiled: None, ..problem }, problem];
+        let faster =
+            verdict_or_run(key, |compiled| time::<Self>(&forms[usize::from(compiled)], ranked));
         Problem { compiled: problem.compiled.filter(|_| faster), ..problem }
     }
 }
@@ -55,26 +49,21 @@ impl<E: Form> Tile<'_, E> {
     }
 }
 
-/// The term, the instruction set, the dimension, and whether it is f64 and mutual.
-type Key = (TypeId, Isa, usize, bool, bool);
-
-static VERDICTS: RwLock<Vec<(Key, bool)>> = RwLock::new(Vec::new());
-
 /// Whether [`Form::choose`] has nothing left to time.
 pub fn is_probed<E: Element>(problem: &Problem<'_>) -> bool {
     key::<E>(problem).is_none_or(|key| verdict(key).is_some())
 }
 
-fn key<E: Element>(problem: &Problem<'_>) -> Option<Key> {
+fn key<E: Element>(problem: &Problem<'_>) -> Option<Race> {
     let Problem { layout, isa, .. } = *problem;
     let outputs = problem.trace.program.outputs(Side::Target);
     let term = problem.compiled.filter(|term| isa.is_vector() && term.covers(layout, outputs))?;
-    Some((term.id(), isa, layout.dimension, E::DOUBLE, layout.mutual))
-}
-
-fn verdict(key: Key) -> Option<bool> {
-    let verdicts = VERDICTS.read().unwrap_or_else(PoisonError::into_inner);
-    verdicts.iter().find(|(known, _)| *known == key).map(|&(_, faster)| faster)
+    Some(Race {
+        code: term.id(),
+        isa,
+        double: E::DOUBLE,
+        variant: [layout.dimension, layout.mutual.into()],
+    })
 }
 
 /// The better of two runs of a small tile, of which the first may find its code and memory cold.

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::packed::{Aligned, GROUP, grouped_index};
+use super::packed::{GROUP, grouped_index};
 use super::tile::{Fold, Tile};
 use super::{Form, Problem, Table, across};
+use crate::lanes::Aligned;
 use crate::program::Side;
 
 /// Below this many operations, waking the thread pool costs more than it gains.

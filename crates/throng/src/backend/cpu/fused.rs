@@ -1,6 +1,6 @@
 //! Between host tensors and the fused loops of `throng-math`, without a copy where there need be none.
 
-use std::ops::{Add, Mul, Range};
+use std::ops::Range;
 
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{DType, Tensor, TensorData, TensorPrimitive};
@@ -89,10 +89,7 @@ fn add_scaled_bytes(
     shape: [usize; 2],
     factor: f64,
 ) -> TensorData {
-    fn add<E: Element + Add<Output = E> + Mul<Output = E>>(
-        operands: [&[u8]; 2],
-        factor: f64,
-    ) -> Vec<E> {
+    fn add<E: Element>(operands: [&[u8]; 2], factor: f64) -> Vec<E> {
         let ([base, rate], factor) = (operands.map(floats::<E>), E::narrow(factor));
         base.iter().zip(rate).map(|(&base, &rate)| rate * factor + base).collect()
     }
@@ -157,7 +154,7 @@ fn reduce(
 }
 
 /// The sums, or with `k` the smallest values and their indices.
-pub(super) fn reduce_as<E: Form>(
+fn reduce_as<E: Form>(
     job: &PairJob,
     systems: usize,
     tables: [cpu::Table<'_, E>; 2],

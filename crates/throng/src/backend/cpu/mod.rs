@@ -1,7 +1,7 @@
 //! NdArray and Flex.
 
 mod fused;
-mod step;
+mod resident;
 
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor, TensorData, TensorPrimitive};
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, ReadySum, SampleJob, Sampler, Stage, Table,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Table,
     ThrongBackend, tensors,
 };
 use crate::{Precision, Result};
@@ -33,10 +33,10 @@ macro_rules! host_backend {
                 Tensor::from_primitive(TensorPrimitive::Float(adopt(fused::add_scaled(base, rate, factor))))
             }
 
-            fn step(sum: &ReadySum, state: &[Tensor<Self, 2>; 2], stages: &[Stage], dt: f64) -> Option<[Tensor<Self, 2>; 2]> {
-                let [positions, velocities] = [0, 1].map(|part| fused::Host::new(state[part].clone()));
-                let next = step::step(sum, [positions.bytes(), velocities.bytes()], stages, dt)?;
-                Some(next.map(|part| Tensor::from_primitive(TensorPrimitive::Float(adopt(part)))))
+            #[inline(never)]
+            fn resident(setup: Setup<'_>, _: &Self::Device) -> Result<Option<Box<dyn Resident<Self>>>> {
+                let owning = |data| Tensor::from_primitive(TensorPrimitive::Float(adopt(data)));
+                Ok(Some(Box::new(resident::HostResident::new(setup, owning)?)))
             }
 
             fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

@@ -2,9 +2,9 @@
 
 use burn::tensor::Tensor;
 
-use super::newton::{Newton, Quantity, Side};
-use super::{Bodies, Record, halves, pair_law};
-use crate::backend::ReadySum;
+use super::newton::Newton;
+use super::pair::{self, Central, Character, PairForce};
+use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
 use crate::{Error, Result, ThrongBackend};
 
 /// mᵢ aᵢ = k qᵢ Σⱼ qⱼ (xᵢ − xⱼ) / (r² + ε²)^(3/2), for [bodies with charges](Bodies::with_charges).
@@ -59,54 +59,59 @@ impl Coulomb {
         Newton { constant: -self.0.constant, ..self.0 }
     }
 
-    fn field<B: ThrongBackend>(
-        &self,
-        quantity: Quantity,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Tensor<B, 2>> {
-        let side = |other: &Bodies<B>| {
-            bodies.check_partner(other).and_then(|()| Ok(Side::new(other, charges(other)?)))
-        };
-        self.law().sum(
-            quantity,
-            bodies,
-            &Side::new(bodies, charges(bodies)?),
-            sources.map(side).transpose()?.as_ref(),
-        )
-    }
-
-    fn pull<B: ThrongBackend>(
-        &self,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Tensor<B, 2>> {
-        let field = self.field(Quantity::Pull, bodies, sources)?;
-        if bodies.is_empty() {
-            Ok(field)
-        } else {
-            Ok(field * bodies.over_masses(charges(bodies)?)?)
-        }
-    }
-
-    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-        let charges = charges(bodies).ok()?;
-        self.law().ready(bodies, charges.clone(), Some(bodies.over_masses(charges).ok()?))
-    }
-
+    #[inline(never)]
     fn shares<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
         sources: Option<&Bodies<B>>,
     ) -> Result<Vec<f64>> {
-        halves(bodies, self.field(Quantity::Depth, bodies, sources)?, charges(bodies)?)
+        self.law().shares(
+            bodies,
+            sources,
+            [charges(bodies)?, charges(sources.unwrap_or(bodies))?],
+            false,
+        )
+    }
+}
+
+impl<B: ThrongBackend> Central<B> for Coulomb {
+    #[inline(never)]
+    fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
+        let (own, others) = (charges(bodies)?, charges(sources.unwrap_or(bodies))?);
+        Ok(self.law().force(bodies, sources, others)?.times(bodies.over_masses(own)?))
     }
 
-    fn settings(&self) -> Result<Record> {
+    fn character(&self) -> Character {
+        self.0.character()
+    }
+}
+
+impl<B: ThrongBackend> ForceLaw<B> for Coulomb {
+    fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, None)
+    }
+
+    fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, None)
+    }
+
+    fn record(&self) -> Result<Record> {
         Ok(Record::new("coulomb")
             .with_setting("constant", self.0.constant)
             .with_setting("softening", self.0.softening))
     }
+
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        Some(vec![ForceTerm::Pairs(self)])
+    }
 }
 
-pair_law!([B: ThrongBackend] Coulomb);
+impl<B: ThrongBackend> PairLaw<B> for Coulomb {
+    fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, Some(sources))
+    }
+
+    fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, Some(sources))
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 
-use super::{Bodies, ForceLaw, Record};
+use super::{Bodies, ForceLaw, ForceTerm, Record};
 use crate::backend::{read, refit};
 use crate::{Error, Result, ThrongBackend};
 
@@ -69,18 +69,31 @@ impl<B: ThrongBackend> Field<B> {
     ) -> Self {
         Self { potential: Some(Arc::new(potential)), ..self }
     }
+
+    /// The accelerations of at least one body, whether they are finite or not.
+    pub(crate) fn unchecked(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        let accelerations = (self.law)(bodies.positions(), bodies.velocities());
+        bodies
+            .check_rows("the field's tensor of accelerations", &accelerations)
+            .map(|()| accelerations)
+    }
+
+    /// Whether the energy should stay the same under this field.
+    pub(crate) fn is_conservative(&self) -> bool {
+        self.potential.is_some() && !self.uses_velocities
+    }
 }
 
 impl<B: ThrongBackend> ForceLaw<B> for Field<B> {
+    #[inline(never)]
     fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
         if bodies.is_empty() {
             return Ok(refit(bodies.positions(), [0, bodies.dimension()]));
         }
-        let accelerations = (self.law)(bodies.positions(), bodies.velocities());
-        bodies.check_rows("the field's tensor of accelerations", &accelerations)?;
-        bodies.finite("acceleration", accelerations)
+        bodies.finite("acceleration", self.unchecked(bodies)?)
     }
 
+    #[inline(never)]
     fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
         let Some(potential) = self.potential.as_ref().filter(|_| !bodies.is_empty()) else {
             return Ok(vec![0.0; bodies.len()]);
@@ -107,5 +120,9 @@ impl<B: ThrongBackend> ForceLaw<B> for Field<B> {
 
     fn record(&self) -> Result<Record> {
         Ok(Record::new("field"))
+    }
+
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        Some(vec![ForceTerm::Field(self)])
     }
 }

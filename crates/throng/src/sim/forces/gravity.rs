@@ -4,9 +4,10 @@ use burn::tensor::Tensor;
 use rand::Rng;
 use rayon::prelude::*;
 
-use super::newton::{Newton, Quantity, Side};
-use super::{Bodies, ForceLaw, Record, halves, pair_law};
-use crate::backend::{ReadySum, read, select, zeros};
+use super::newton::Newton;
+use super::pair::{self, Central, Character, PairForce};
+use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
+use crate::backend::read;
 use crate::pairs::Method;
 use crate::{Error, Key, Result, ThrongBackend};
 
@@ -58,6 +59,7 @@ impl Gravity {
 
     /// The real error ‖Δa‖₂ / ‖a‖₂ of this law's method, over this many random bodies, against a
     /// direct sum in f64 on the host. It is for one system in open space.
+    #[inline(never)]
     pub fn sampled_error<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
@@ -96,78 +98,73 @@ impl Gravity {
         Ok(if error == 0.0 { 0.0 } else { error / size })
     }
 
-    /// The `quantity` at each body, from those of `sources`, or of the bodies, that have mass.
-    fn field<B: ThrongBackend>(
-        &self,
-        quantity: Quantity,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Tensor<B, 2>> {
-        let (side, sum) = (
-            |bodies: &Bodies<B>| Side::new(bodies, bodies.mass_column()),
-            |targets: &_, sources: Option<&_>| self.0.sum(quantity, bodies, targets, sources),
-        );
-        sources.into_iter().try_for_each(|sources| bodies.check_partner(sources))?;
-        let Some(split) = &sources.unwrap_or(bodies).attributes.split else {
-            return sum(&side(bodies), sources.map(side).as_ref());
-        };
-        if split.massive.dims() == [0] {
-            let columns = if quantity == Quantity::Pull { bodies.dimension() } else { 1 };
-            return self.0.check().map(|()| {
-                zeros([bodies.len(), columns], &split.places.device(), bodies.precision().dtype())
-            });
-        }
-        let massive = side(sources.unwrap_or(bodies)).select(&split.massive);
-        if sources.is_some() {
-            return sum(&side(bodies), Some(&massive));
-        }
-        let parts =
-            vec![sum(&massive, None)?, sum(&side(bodies).select(&split.massless), Some(&massive))?];
-        Ok(select(Tensor::cat(parts, 0), 0, split.places.clone()))
-    }
-
-    fn pull<B: ThrongBackend>(
-        &self,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Tensor<B, 2>> {
-        self.field(Quantity::Pull, bodies, sources)
-    }
-
-    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-        bodies
-            .attributes
-            .split
-            .is_none()
-            .then(|| self.0.ready(bodies, bodies.mass_column(), None))?
-    }
-
+    #[inline(never)]
     fn shares<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
         sources: Option<&Bodies<B>>,
     ) -> Result<Vec<f64>> {
-        halves(bodies, self.field(Quantity::Depth, bodies, sources)?, bodies.mass_column())
+        let masses = [bodies, sources.unwrap_or(bodies)].map(Bodies::mass_column);
+        self.0.shares(bodies, sources, masses, true)
+    }
+}
+
+impl<B: ThrongBackend> Central<B> for Gravity {
+    #[inline(never)]
+    fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
+        Ok(self.0.force(bodies, sources, sources.unwrap_or(bodies).mass_column())?.by_mass())
     }
 
-    fn settings(&self) -> Result<Record> {
+    fn character(&self) -> Character {
+        self.0.character()
+    }
+}
+
+impl<B: ThrongBackend> ForceLaw<B> for Gravity {
+    fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, None)
+    }
+
+    fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, None)
+    }
+
+    fn record(&self) -> Result<Record> {
         let Newton { constant, softening, method } = self.0;
         Ok(Record::new("gravity")
             .with_setting("constant", constant)
             .with_setting("softening", softening)
             .with_setting("method", method))
     }
+
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        Some(vec![ForceTerm::Pairs(self)])
+    }
 }
 
-pair_law! {
-    [B: ThrongBackend] Gravity,
-    fn accelerations_between(&self, first: &Bodies<B>, second: &Bodies<B>) -> Result<[Tensor<B, 2>; 2]> {
-        first.check_partner(second)?;
-        let sides = [first, second].map(|bodies| Side::new(bodies, bodies.mass_column()));
-        let massive = first.attributes.split.is_none() && second.attributes.split.is_none();
-        match if massive { self.0.pulls(first, sides)? } else { None } {
-            Some([a, b]) => Ok([first.finite("acceleration", a)?, second.finite("acceleration", b)?]),
-            None => Ok([self.accelerations_from(first, second)?, self.accelerations_from(second, first)?]),
+impl<B: ThrongBackend> PairLaw<B> for Gravity {
+    fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, Some(sources))
+    }
+
+    fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, Some(sources))
+    }
+
+    #[inline(never)]
+    fn accelerations_between(
+        &self,
+        first: &Bodies<B>,
+        second: &Bodies<B>,
+    ) -> Result<[Tensor<B, 2>; 2]> {
+        match self.0.pulls(first, second)? {
+            Some([a, b]) => {
+                Ok([first.finite("acceleration", a)?, second.finite("acceleration", b)?])
+            }
+            None => Ok([
+                self.accelerations_from(first, second)?,
+                self.accelerations_from(second, first)?,
+            ]),
         }
     }
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use burn::tensor::Tensor;
 
-use super::{Bodies, Record, halves, pair_law};
-use crate::backend::{ReadySum, select, upload};
+use super::pair::{self, BodySum, Central, Character, PairForce};
+use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
+use crate::backend::{select, upload};
 use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
 use crate::{Error, Result, ThrongBackend};
@@ -176,6 +177,7 @@ impl LennardJones {
     }
 
     /// Each body's half of the sum of a [`Mixture`] with these coefficients.
+    #[inline(never)]
     fn scalars<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
@@ -188,36 +190,9 @@ impl LennardJones {
         let (pairs, species, unit) = self.mixture(bodies, sources)?;
         let formula =
             pairs.map_rows(Mixture::<false> { species, coefficients }, [self.cutoff.powi(-2)]);
-        let sums = formula.with_cutoff(self.cutoff).interpreted().sum()?;
-        Ok(halves(bodies, sums, bodies.ones())?.into_iter().map(|share| share * unit).collect())
-    }
-
-    fn pull<B: ThrongBackend>(
-        &self,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Tensor<B, 2>> {
-        let ([sigma, epsilon], ones) = (self.common, sources.unwrap_or(bodies).ones());
-        let forces = if self.named.is_empty()
-            || bodies.is_empty()
-            || sources.is_some_and(Bodies::is_empty)
-        {
-            let formula = self.pairs(bodies, sources)?.map(Pull, [sigma * sigma]);
-            formula.with_cutoff(self.cutoff).displacement_sum_times(ones, 24.0 * epsilon)
-        } else {
-            let (pairs, species, unit) = self.mixture(bodies, sources)?;
-            let formula = pairs
-                .map_rows(Mixture::<true> { species, coefficients: [-48.0, 24.0, 0.0] }, [0.0]);
-            formula.with_cutoff(self.cutoff).displacement_sum_times(ones, unit)
-        };
-        bodies.over_masses(forces?)
-    }
-
-    fn one_sum<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-        let [sigma, epsilon] = self.named.is_empty().then_some(self.common)?;
-        let formula =
-            self.pairs(bodies, None).ok()?.map(Pull, [sigma * sigma]).with_cutoff(self.cutoff);
-        formula.ready(bodies.ones(), 24.0 * epsilon, Some(bodies.over_masses(bodies.ones()).ok()?))
+        let ones = sources.unwrap_or(bodies).filled(1.0);
+        let sum = formula.with_cutoff(self.cutoff).interpreted().weighted(ones, 1.0)?;
+        BodySum { sum, by_mass: false }.shares(bodies, sources, &vec![unit; bodies.len()])
     }
 
     fn shares<B: ThrongBackend>(
@@ -227,9 +202,40 @@ impl LennardJones {
     ) -> Result<Vec<f64>> {
         self.scalars(bodies, sources, [4.0, -4.0, if self.shifted { -1.0 } else { 0.0 }])
     }
+}
+
+impl<B: ThrongBackend> Central<B> for LennardJones {
+    #[inline(never)]
+    fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
+        let ([sigma, epsilon], others) = (self.common, sources.unwrap_or(bodies));
+        let force = if self.named.is_empty() || bodies.is_empty() || others.is_empty() {
+            let formula = self.pairs(bodies, sources)?.map(Pull, [sigma * sigma]);
+            PairForce::new(formula.with_cutoff(self.cutoff), others.filled(1.0), 24.0 * epsilon)
+        } else {
+            let (pairs, species, unit) = self.mixture(bodies, sources)?;
+            let formula = pairs
+                .map_rows(Mixture::<true> { species, coefficients: [-48.0, 24.0, 0.0] }, [0.0]);
+            PairForce::new(formula.with_cutoff(self.cutoff), others.filled(1.0), unit)
+        };
+        Ok(force?.times(bodies.inverse_masses()?))
+    }
+
+    fn character(&self) -> Character {
+        Character { method: self.method, cutoff: self.cutoff, softening: 0.0, long_range: false }
+    }
+}
+
+impl<B: ThrongBackend> ForceLaw<B> for LennardJones {
+    fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, None)
+    }
+
+    fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, None)
+    }
 
     /// The method is left out, because it changes nothing but round-off.
-    fn settings(&self) -> Result<Record> {
+    fn record(&self) -> Result<Record> {
         let text = |[sigma, epsilon]: [f64; 2]| format!("{sigma} and {epsilon}");
         let record = Record::new("lennard-jones")
             .with_setting("sigma and epsilon", text(self.common))
@@ -239,9 +245,21 @@ impl LennardJones {
             record.with_setting(&format!("pair `{a}`, `{b}`"), text(*given))
         }))
     }
+
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        Some(vec![ForceTerm::Pairs(self)])
+    }
 }
 
-pair_law!([B: ThrongBackend] LennardJones);
+impl<B: ThrongBackend> PairLaw<B> for LennardJones {
+    fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, Some(sources))
+    }
+
+    fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, Some(sources))
+    }
+}
 
 /// The force over 24ε times the displacement, with the parameter σ².
 #[derive(Clone)]

@@ -5,7 +5,9 @@ mod field;
 mod gravity;
 mod lennard_jones;
 mod newton;
+pub(super) mod pair;
 mod potential;
+pub(super) mod terms;
 
 use burn::tensor::Tensor;
 pub use coulomb::Coulomb;
@@ -13,9 +15,9 @@ pub use field::Field;
 pub use gravity::Gravity;
 pub use lennard_jones::LennardJones;
 pub use potential::Potential;
+use terms::ForceTerm;
 
 use super::{Bodies, Record};
-use crate::backend::{ReadySum, zeros};
 use crate::{Error, Result, ThrongBackend};
 
 /// A law of motion. A pair of laws `(a, b)`, or a `Vec` of them, is their sum.
@@ -66,9 +68,9 @@ pub trait ForceLaw<B: ThrongBackend> {
         Ok(Record::default())
     }
 
-    /// The accelerations of `bodies` wherever they move, if those are one sum.
+    /// The terms that the law is the sum of, if they are known.
     #[doc(hidden)]
-    fn ready(&self, _bodies: &Bodies<B>) -> Option<ReadySum> {
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
         None
     }
 }
@@ -91,56 +93,13 @@ pub trait PairLaw<B: ThrongBackend>: ForceLaw<B> {
     }
 }
 
-/// Implements both traits for a type whose methods `pull` and `shares` take the bodies and any other
-/// sources, and whose `one_sum` is `pull` made ready.
-macro_rules! pair_law {
-    ([$($generics:tt)*] $law:ty $(, $extra:item)?) => {
-        impl<$($generics)*> super::ForceLaw<B> for $law {
-            fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
-                bodies.finite("acceleration", self.pull(bodies, None)?)
-            }
-
-            fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
-                self.shares(bodies, None)
-            }
-
-            fn record(&self) -> Result<Record> {
-                self.settings()
-            }
-
-            fn ready(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-                self.one_sum(bodies)
-            }
-        }
-
-        impl<$($generics)*> super::PairLaw<B> for $law {
-            fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>> {
-                bodies.finite("acceleration", self.pull(bodies, Some(sources))?)
-            }
-
-            fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
-                self.shares(bodies, Some(sources))
-            }
-
-            $($extra)?
-        }
-    };
-}
-use pair_law;
-
-/// Half of each body's `sums` times its `weights`.
-fn halves<B: ThrongBackend>(
+/// The accelerations of `law`, after a check that they are like the positions.
+pub(super) fn accelerations<B: ThrongBackend>(
+    law: &dyn ForceLaw<B>,
     bodies: &Bodies<B>,
-    sums: Tensor<B, 2>,
-    weights: Tensor<B, 2>,
-) -> Result<Vec<f64>> {
-    let sums = crate::backend::read(bodies.finite("energy", sums)?)?;
-    // Adding 0 turns −0 into 0.
-    Ok(sums
-        .into_iter()
-        .zip(crate::backend::read(weights)?)
-        .map(|(sum, weight)| 0.5 * weight * sum + 0.0)
-        .collect())
+) -> Result<Tensor<B, 2>> {
+    let accelerations = law.accelerations(bodies)?;
+    bodies.check_rows("the tensor of accelerations", &accelerations).map(|()| accelerations)
 }
 
 /// The energies of `law`, after a check that it gave one for each body.
@@ -175,39 +134,7 @@ impl<B: ThrongBackend, F: ForceLaw<B> + ?Sized> ForceLaw<B> for Box<F> {
         (**self).record()
     }
 
-    fn ready(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-        (**self).ready(bodies)
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        (**self).force_terms()
     }
 }
-
-/// Implements a sum of laws, given its parts as an iterator of `&dyn ForceLaw<B>`.
-macro_rules! sum {
-    ([$($generics:tt)*] $sum:ty, |$this:ident| $parts:expr) => {
-        impl<B: ThrongBackend, $($generics)*> ForceLaw<B> for $sum {
-            fn accelerations(&$this, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
-                let positions = bodies.positions();
-                let none = zeros(positions.dims(), &positions.device(), positions.dtype());
-                $parts.filter(|_| !bodies.is_empty()).try_fold(none, |total, law| {
-                    let part = law.accelerations(bodies)?;
-                    bodies.check_rows("the tensor of accelerations", &part).map(|()| total + part)
-                })
-            }
-
-            fn energies(&$this, bodies: &Bodies<B>) -> Result<Vec<f64>> {
-                $parts.try_fold(vec![0.0; bodies.len()], |totals, law| {
-                    Ok(totals.into_iter().zip(energies(law, bodies)?).map(|(total, part)| total + part).collect())
-                })
-            }
-
-            fn uses_velocities(&$this) -> bool {
-                $parts.any(|law| law.uses_velocities())
-            }
-
-            fn record(&$this) -> Result<Record> {
-                Record::sum($parts.map(|law| law.record()))
-            }
-        }
-    };
-}
-sum!([F: ForceLaw<B>, G: ForceLaw<B>] (F, G), |self| [&self.0 as &dyn ForceLaw<B>, &self.1].into_iter());
-sum!([F: ForceLaw<B>] Vec<F>, |self| self.iter().map(|law| law as &dyn ForceLaw<B>));

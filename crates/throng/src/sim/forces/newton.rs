@@ -1,12 +1,13 @@
 //! The inverse-square law that gravity and Coulomb's force share, with Plummer softening.
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::Tensor;
 
 use super::Bodies;
-use crate::backend::ReadySum;
+use super::pair::{BodySum, Character, PairForce};
+use crate::backend::{read, upload};
 use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
-use crate::{Error, Result, ThrongBackend};
+use crate::{Error, Precision, Result, ThrongBackend};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Newton {
@@ -15,51 +16,10 @@ pub(super) struct Newton {
     pub method: Method,
 }
 
-/// What is summed over the sources, each time with their weights and the constant.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Quantity {
-    /// The displacement over r³.
-    Pull,
-    /// −1 / r.
-    Depth,
-}
-
-/// Some bodies' positions, weights and own softenings.
-#[derive(Clone)]
-pub(super) struct Side<B: ThrongBackend> {
-    positions: Tensor<B, 2>,
-    weights: Tensor<B, 2>,
-    softenings: Option<Tensor<B, 2>>,
-}
-
-impl<B: ThrongBackend> Side<B> {
-    pub(super) fn new(bodies: &Bodies<B>, weights: Tensor<B, 2>) -> Self {
-        Self {
-            positions: bodies.positions(),
-            weights,
-            softenings: bodies.attributes.softenings.clone(),
-        }
-    }
-
-    pub(super) fn select(&self, rows: &Tensor<B, 1, Int>) -> Self {
-        let select =
-            |tensor: &Tensor<B, 2>| crate::backend::select(tensor.clone(), 0, rows.clone());
-        Self {
-            positions: select(&self.positions),
-            weights: select(&self.weights),
-            softenings: self.softenings.as_ref().map(select),
-        }
-    }
-
-    fn own_softenings(&self) -> Tensor<B, 2> {
-        self.softenings.clone().unwrap_or_else(|| self.weights.zeros_like())
-    }
-}
-
 impl Newton {
     pub(super) const UNIT: Self = Self { constant: 1.0, softening: 0.0, method: Method::Direct };
 
-    pub(super) fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         let Self { constant, softening, .. } = *self;
         if !(constant.is_finite() && softening.is_finite() && softening >= 0.0) {
             return Err(Error::Invalid(format!(
@@ -75,77 +35,104 @@ impl Newton {
         Ok(())
     }
 
-    /// The `quantity` at each of `targets`, from `sources` or else from each other, in the space of `bodies`.
-    pub(super) fn sum<B: ThrongBackend>(
+    pub(super) fn character(&self) -> Character {
+        let Self { method, softening, .. } = *self;
+        Character { method, cutoff: f64::INFINITY, softening, long_range: true }
+    }
+
+    /// The pairs, and whether they have softenings of their own as their values.
+    fn pairs<B: ThrongBackend>(
         &self,
-        quantity: Quantity,
         bodies: &Bodies<B>,
-        targets: &Side<B>,
-        sources: Option<&Side<B>>,
-    ) -> Result<Tensor<B, 2>> {
+        sources: Option<&Bodies<B>>,
+    ) -> Result<(Pairs<B>, bool)> {
         self.check()?;
-        let pairs = match sources {
-            Some(sources) => Pairs::new(targets.positions.clone(), sources.positions.clone())?,
-            None => Pairs::within_each(targets.positions.clone(), bodies.systems())?,
-        };
-        let (pairs, sources) =
-            (bodies.placed(pairs)?.with_method(self.method), sources.unwrap_or(targets));
-        let (weights, softening2) = (sources.weights.clone(), [self.softening.powi(2)]);
-        if targets.softenings.is_none() && sources.softenings.is_none() {
-            return match quantity {
-                Quantity::Pull => pairs
-                    .map(InversePower::<3>, softening2)
-                    .displacement_sum_times(weights, self.constant),
-                Quantity::Depth => pairs
-                    .map(InversePower::<1>, softening2)
-                    .weighted_sum_times(weights, -self.constant),
-            };
+        let (pairs, sides) = (
+            bodies.pairs_or_with(sources)?.with_method(self.method),
+            [bodies, sources.unwrap_or(bodies)],
+        );
+        if sides.iter().all(|side| side.attributes.softenings.is_none()) {
+            return Ok((pairs, false));
         }
-        let pairs = pairs
-            .with_target_values(targets.own_softenings())?
-            .with_source_values(sources.own_softenings())?;
-        match quantity {
-            Quantity::Pull => pairs
-                .map_rows(InversePower::<3>, softening2)
-                .displacement_sum_times(weights, self.constant),
-            Quantity::Depth => pairs
-                .map_rows(InversePower::<1>, softening2)
-                .interpreted()
-                .weighted_sum_times(weights, -self.constant),
-        }
+        let [own, others] = sides
+            .map(|side| side.attributes.softenings.clone().unwrap_or_else(|| side.filled(0.0)));
+        Ok((pairs.with_target_values(own)?.with_source_values(others)?, true))
     }
 
-    /// The pull of `bodies` on each other, made ready.
-    pub(super) fn ready<B: ThrongBackend>(
+    /// The constant times the displacement over r³, summed over the sources with their `weights`.
+    pub(super) fn force<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
+        sources: Option<&Bodies<B>>,
         weights: Tensor<B, 2>,
-        own_factors: Option<Tensor<B, 2>>,
-    ) -> Option<ReadySum> {
-        self.check().ok().filter(|()| bodies.attributes.softenings.is_none())?;
-        let pairs = bodies.pairs().ok()?.with_method(self.method);
-        pairs.map(InversePower::<3>, [self.softening.powi(2)]).ready(
-            weights,
-            self.constant,
-            own_factors,
-        )
+    ) -> Result<PairForce<B>> {
+        let softening2 = [self.softening.powi(2)];
+        match self.pairs(bodies, sources)? {
+            (pairs, false) => {
+                PairForce::new(pairs.map(InversePower::<3>, softening2), weights, self.constant)
+            }
+            (pairs, true) => PairForce::new(
+                pairs.map_rows(InversePower::<3>, softening2),
+                weights,
+                self.constant,
+            ),
+        }
     }
 
-    /// The pulls of two sets on each other, if one visit to each pair can give them.
+    /// Each body's half of its energies, given the `weights` of the bodies and of the sources.
+    ///
+    /// A pair's energy counts as much for the heavy body as for the light one. So weights that f32
+    /// cannot hold side by side are summed apart, and their sizes are put back in f64.
+    pub(super) fn shares<B: ThrongBackend>(
+        &self,
+        bodies: &Bodies<B>,
+        sources: Option<&Bodies<B>>,
+        [own, others]: [Tensor<B, 2>; 2],
+        by_mass: bool,
+    ) -> Result<Vec<f64>> {
+        let ((pairs, softened), softening2) =
+            (self.pairs(bodies, sources)?, [self.softening.powi(2)]);
+        let (own, mut left, mut totals) = (read(own)?, read(others)?, vec![0.0; bodies.len()]);
+        let span = if bodies.precision() == Precision::F32 { 2f64.powi(-64) } else { 0.0 };
+        while let Some(largest) =
+            left.iter().map(|weight| weight.abs()).reduce(f64::max).filter(|&most| most > 0.0)
+        {
+            let unit = largest.log2().floor().exp2();
+            let take = |weight: &mut f64| {
+                if weight.abs() >= span * unit { std::mem::take(weight) / unit } else { 0.0 }
+            };
+            let weights =
+                upload(left.iter_mut().map(take).collect(), [left.len(), 1], &bodies.placement());
+            let sum = match softened {
+                false => pairs.clone().map(InversePower::<1>, softening2).weighted(weights, 1.0),
+                true => pairs
+                    .clone()
+                    .map_rows(InversePower::<1>, softening2)
+                    .interpreted()
+                    .weighted(weights, 1.0),
+            };
+            let shares = BodySum { sum: sum?, by_mass }.shares(bodies, sources, &own)?;
+            totals
+                .iter_mut()
+                .zip(shares)
+                .for_each(|(total, share)| *total -= self.constant * unit * share);
+        }
+        Ok(totals)
+    }
+
+    /// The gravity of two sets on each other, if one visit to each pair can give it.
     pub(super) fn pulls<B: ThrongBackend>(
         &self,
-        bodies: &Bodies<B>,
-        [first, second]: [Side<B>; 2],
+        first: &Bodies<B>,
+        second: &Bodies<B>,
     ) -> Result<Option<[Tensor<B, 2>; 2]>> {
-        self.check()?;
-        if first.softenings.is_some() || second.softenings.is_some() {
+        let (pairs, softened) = self.pairs(first, Some(second))?;
+        if softened || [first, second].iter().any(|set| set.attributes.split.is_some()) {
             return Ok(None);
         }
-        let pairs =
-            bodies.placed(Pairs::new(first.positions, second.positions)?)?.with_method(self.method);
         pairs
             .map(InversePower::<3>, [self.softening.powi(2)])
-            .displacement_sums_times([first.weights, second.weights], self.constant)
+            .displacement_sums_times([first, second].map(Bodies::mass_column), self.constant)
     }
 }
 
@@ -160,7 +147,7 @@ impl<const POWER: i32> Radial<1> for InversePower<POWER> {
     }
 
     fn scaling(&self) -> Option<Scaling<1>> {
-        Some(Scaling::new(Units::new(-POWER, 0), [Units::new(2, 0)]))
+        Some(Scaling::new(Units::new(-POWER, 0), [Units::new(2, 0)]).with_room(12))
     }
 }
 

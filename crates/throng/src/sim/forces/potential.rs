@@ -3,10 +3,10 @@
 use burn::tensor::Tensor;
 use throng_math::pairs::kernels::Slope;
 
-use super::{Bodies, Record, halves, pair_law};
-use crate::backend::ReadySum;
-use crate::formula::{Formula, Radial};
-use crate::pairs::{Mapped, Method, Parameters};
+use super::pair::{self, BodySum, Central, Character, PairForce};
+use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
+use crate::formula::Radial;
+use crate::pairs::{Method, Parameters};
 use crate::{Result, ThrongBackend};
 
 /// The forces of a pair energy u(r²).
@@ -69,40 +69,45 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
     }
 
     fn weights(&self, bodies: &Bodies<B>) -> Tensor<B, 2> {
-        if self.by_mass { bodies.mass_column() } else { bodies.ones() }
-    }
-
-    /// u′(r²). The force on i is twice that times xⱼ − xᵢ.
-    fn slopes(
-        &self,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<Mapped<B, impl Formula>> {
-        let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
-        Ok(pairs.map(Slope(self.energy.clone()), self.parameters.clone()).with_cutoff(self.cutoff))
-    }
-
-    fn pull(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Tensor<B, 2>> {
-        let weights = self.weights(sources.unwrap_or(bodies));
-        let pull = self.slopes(bodies, sources)?.displacement_sum_times(weights, 2.0)?;
-        if self.by_mass { Ok(pull) } else { bodies.over_masses(pull) }
-    }
-
-    fn one_sum(&self, bodies: &Bodies<B>) -> Option<ReadySum> {
-        let own = (!self.by_mass).then(|| bodies.over_masses(bodies.ones())).transpose().ok()?;
-        self.slopes(bodies, None).ok()?.ready(self.weights(bodies), 2.0, own)
+        if self.by_mass { bodies.mass_column() } else { bodies.filled(1.0) }
     }
 
     fn shares(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Vec<f64>> {
         let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
         let energies =
             pairs.map(self.energy.clone(), self.parameters.clone()).with_cutoff(self.cutoff);
-        let sums = energies.interpreted().weighted_sum(self.weights(sources.unwrap_or(bodies)))?;
-        halves(bodies, sums, self.weights(bodies))
+        let sum = energies.interpreted().weighted(self.weights(sources.unwrap_or(bodies)), 1.0)?;
+        let own = if self.by_mass { bodies.host_masses()? } else { vec![1.0; bodies.len()] };
+        BodySum { sum, by_mass: self.by_mass }.shares(bodies, sources, &own)
+    }
+}
+
+impl<B: ThrongBackend, F: Radial<P>, const P: usize> Central<B> for Potential<B, F, P> {
+    /// The force on i is twice u′(r²) times xⱼ − xᵢ.
+    fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
+        let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
+        let slopes =
+            pairs.map(Slope(self.energy.clone()), self.parameters.clone()).with_cutoff(self.cutoff);
+        let force = PairForce::new(slopes, self.weights(sources.unwrap_or(bodies)), 2.0)?;
+        Ok(if self.by_mass { force.by_mass() } else { force.times(bodies.inverse_masses()?) })
+    }
+
+    fn character(&self) -> Character {
+        Character { method: self.method, cutoff: self.cutoff, softening: 0.0, long_range: false }
+    }
+}
+
+impl<B: ThrongBackend, F: Radial<P>, const P: usize> ForceLaw<B> for Potential<B, F, P> {
+    fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, None)
+    }
+
+    fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, None)
     }
 
     /// Of the formula, only the parameters can be kept.
-    fn settings(&self) -> Result<Record> {
+    fn record(&self) -> Result<Record> {
         let record = Record::new("potential")
             .with_setting("cutoff", self.cutoff)
             .with_setting("times masses", self.by_mass);
@@ -111,6 +116,18 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
             record.with_setting(&format!("parameter {index}"), value)
         }))
     }
+
+    fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {
+        Some(vec![ForceTerm::Pairs(self)])
+    }
 }
 
-pair_law!([B: ThrongBackend, F: Radial<P>, const P: usize] Potential<B, F, P>);
+impl<B: ThrongBackend, F: Radial<P>, const P: usize> PairLaw<B> for Potential<B, F, P> {
+    fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        pair::accelerations(self, bodies, Some(sources))
+    }
+
+    fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
+        self.shares(bodies, Some(sources))
+    }
+}

@@ -1,10 +1,14 @@
 //! Langevin dynamics by the BAOAB splitting of Leimkuhler and Matthews.
 
-use burn::tensor::Tensor;
+use std::ops::Range;
 
-use super::{Bodies, ForceLaw, Integrator, Record, accelerations, drift, kick};
-use crate::pairs::reciprocal;
-use crate::{Error, Key, Result, ThrongBackend, random};
+use burn::tensor::Tensor;
+use throng_math::steps::{Buffer, Stages};
+
+use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
+use super::{Bodies, ForceLaw, Integrator, Record};
+use crate::backend::Stepper;
+use crate::{Error, Key, Result, ThrongBackend};
 
 /// Friction and noise that hold the bodies at a temperature: one force evaluation a step.
 ///
@@ -24,44 +28,28 @@ use crate::{Error, Key, Result, ThrongBackend, random};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Langevin<B: ThrongBackend> {
-    dt: f64,
-    temperature: f64,
-    friction: f64,
-    key: Key,
-    steps: u64,
-    /// Those at the end of the last step. They follow from the bodies, so no checkpoint needs them.
-    accelerations: Option<Tensor<B, 2>>,
+    bath: Bath,
+    carried: Vec<Tensor<B, 2>>,
 }
 
 impl<B: ThrongBackend> Langevin<B> {
     /// Steps of length `dt`, at a `temperature` in units of energy (kT), with a friction of 1.
     pub fn new(dt: f64, temperature: f64, key: Key) -> Self {
-        Self { dt, temperature, friction: 1.0, key, steps: 0, accelerations: None }
+        let bath =
+            Bath { dt, temperature, friction: 1.0, key, steps: 0, knows_accelerations: false };
+        Self { bath, carried: Vec::new() }
     }
 
     /// Sets the rate at which velocities are forgotten, per unit of time.
-    pub fn with_friction(self, friction: f64) -> Self {
-        Self { friction, ..self }
-    }
-
-    /// The exact effect of friction and noise alone.
-    fn thermalise(&self, bodies: &Bodies<B>, dt: f64) -> Result<Bodies<B>> {
-        let velocities = bodies.velocities();
-        let on = (&velocities.device(), bodies.precision());
-        let noise = random::normal::<B, 2>(self.key.fold_in(self.steps), velocities.dims(), on)?;
-        let spread = (-self.temperature * (-2.0 * self.friction * dt).exp_m1()).sqrt();
-        let shake = noise * reciprocal(bodies.mass_column().sqrt()).mul_scalar(spread);
-        Ok(bodies.advanced(
-            1,
-            B::add_scaled(shake, velocities, (-self.friction * dt).exp_m1()),
-            1.0,
-        ))
+    pub fn with_friction(mut self, friction: f64) -> Self {
+        self.bath.friction = friction;
+        self
     }
 }
 
 impl<B: ThrongBackend> Integrator<B> for Langevin<B> {
     fn dt(&self) -> f64 {
-        self.dt
+        self.bath.dt()
     }
 
     fn step(
@@ -70,6 +58,60 @@ impl<B: ThrongBackend> Integrator<B> for Langevin<B> {
         force: &dyn ForceLaw<B>,
         dt: f64,
     ) -> Result<(Bodies<B>, f64)> {
+        scheme::step(&mut self.bath, &mut self.carried, bodies, force, dt)
+    }
+
+    fn record(&self) -> Result<Record> {
+        scheme::record(&self.bath, &self.carried)
+    }
+
+    fn built_in_scheme(&self) -> Option<Scheme<B>> {
+        Some(Scheme::new(&self.bath, &self.carried))
+    }
+
+    fn restore(&mut self, record: &Record, _: &Bodies<B>) -> Result<()> {
+        (self.bath.steps, self.bath.knows_accelerations) =
+            (record.state("steps", 1)?[0] as u64, false);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Bath {
+    dt: f64,
+    temperature: f64,
+    friction: f64,
+    key: Key,
+    steps: u64,
+    /// Whether those at the end of the last step are kept. They follow from the bodies, so no
+    /// checkpoint needs them.
+    knows_accelerations: bool,
+}
+
+impl Rule for Bath {
+    fn boxed(&self) -> Box<dyn Rule> {
+        Box::new(*self)
+    }
+
+    fn dt(&self) -> f64 {
+        self.dt
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { buffers: 2, adaptive: false, noise: true }
+    }
+
+    fn carried(&self) -> Range<usize> {
+        0..self.knows_accelerations.into()
+    }
+
+    fn advance(
+        &mut self,
+        stepper: &mut dyn Stepper,
+        conditions: &Conditions,
+        dt: f64,
+        steps: u64,
+    ) -> Result<f64> {
         let Self { temperature, friction, .. } = *self;
         if ![dt, temperature, friction].iter().all(|value| value.is_finite() && *value >= 0.0) {
             return Err(Error::Invalid(format!(
@@ -77,36 +119,37 @@ impl<B: ThrongBackend> Integrator<B> for Langevin<B> {
                  all must be finite and not negative"
             )));
         }
-        bodies.check_massive("noise")?;
-        let started = match self.accelerations.take() {
-            Some(known) => bodies.advanced(1, known, 0.5 * dt),
-            None => kick(bodies, force, 0.5 * dt)?,
-        };
-        let moved = drift(&self.thermalise(&drift(&started, 0.5 * dt), dt)?, 0.5 * dt);
-        let ended = if force.uses_velocities() {
-            kick(&moved, force, 0.5 * dt)?
+        let (mut stages, accelerations, shake) =
+            (Stages::new(conditions.compensated), Buffer::own(0), Buffer::own(1));
+        if conditions.uses_velocities {
+            conditions.kick(&mut stages, 0.5 * dt, dt);
         } else {
-            moved.advanced(
-                1,
-                self.accelerations.insert(accelerations(&moved, force)?).clone(),
-                0.5 * dt,
-            )
-        };
-        self.steps += 1;
-        Ok((ended, dt))
+            if !self.knows_accelerations {
+                stages.force(accelerations, STATE);
+                stepper.run(&stages, 1)?;
+                stages.clear();
+            }
+            stages.kick(accelerations, 0.5 * dt);
+        }
+        stages.drift(Buffer::VELOCITIES, 0.5 * dt);
+        // The exact effect of friction and noise alone.
+        let spread = (-temperature * (-2.0 * friction * dt).exp_m1()).sqrt();
+        stages.draw(shake, self.key, self.steps);
+        stages.sum(shake, None, [(shake, spread), (Buffer::VELOCITIES, (-friction * dt).exp_m1())]);
+        stages.kick(shake, 1.0);
+        stages.drift(Buffer::VELOCITIES, 0.5 * dt);
+        conditions.kick(&mut stages, 0.5 * dt, dt);
+        stepper.run(&stages, steps)?;
+        (self.steps, self.knows_accelerations) = (self.steps + steps, !conditions.uses_velocities);
+        Ok(dt)
     }
 
-    fn record(&self) -> Result<Record> {
+    fn record(&self, _: &dyn Fn() -> Result<Vec<f64>>) -> Result<Record> {
         Ok(Record::new("langevin")
             .with_setting("dt", self.dt)
             .with_setting("temperature", self.temperature)
             .with_setting("friction", self.friction)
             .with_setting("seed", self.key.seed())
             .with_state("steps", vec![self.steps as f64]))
-    }
-
-    fn restore(&mut self, record: &Record, _: &Bodies<B>) -> Result<()> {
-        (self.steps, self.accelerations) = (record.state("steps", 1)?[0] as u64, None);
-        Ok(())
     }
 }

@@ -1,18 +1,16 @@
-//! Moving the bodies through one step of time, as tensor operations.
+//! Moving the bodies through one step of time.
 
+mod fixed;
 mod langevin;
 mod radau;
-mod rk4;
-mod splitting;
+pub(super) mod scheme;
 
-use burn::tensor::Tensor;
+pub use fixed::{Leapfrog, Rk4, SymplecticEuler, Yoshida4};
 pub use langevin::Langevin;
 pub use radau::Radau15;
-pub use rk4::Rk4;
-pub use splitting::{Leapfrog, SymplecticEuler, Yoshida4};
+use scheme::Scheme;
 
 use super::{Bodies, ForceLaw, Record};
-use crate::backend::Stage;
 use crate::{Result, ThrongBackend};
 
 /// A rule for one step. A negative step runs time backwards.
@@ -72,9 +70,9 @@ pub trait Integrator<B: ThrongBackend> {
         Ok(())
     }
 
-    /// The drifts and kicks of a step, if it is nothing else.
+    /// A copy of the integrator as stages, which a simulation then runs in its place.
     #[doc(hidden)]
-    fn stages(&self) -> Option<&'static [Stage]> {
+    fn built_in_scheme(&self) -> Option<Scheme<B>> {
         None
     }
 }
@@ -105,84 +103,7 @@ impl<B: ThrongBackend, I: Integrator<B> + ?Sized> Integrator<B> for Box<I> {
         (**self).restore(record, bodies)
     }
 
-    fn stages(&self) -> Option<&'static [Stage]> {
-        (**self).stages()
+    fn built_in_scheme(&self) -> Option<Scheme<B>> {
+        (**self).built_in_scheme()
     }
-}
-
-/// Defines a rule whose one setting is its step, from its stages, or from a function of the bodies,
-/// the force and the step.
-macro_rules! fixed_step {
-    ($(#[$doc:meta])* $rule:ident, $name:literal, order $order:literal, stages $stages:tt) => {
-        fixed_step! {
-            $(#[$doc])*
-            $rule, $name, order $order, |bodies, force, dt| split(&$stages, bodies, force, dt), Some(const { &$stages })
-        }
-    };
-    ($(#[$doc:meta])* $rule:ident, $name:literal, order $order:literal, $step:expr $(, $stages:expr)?) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub struct $rule {
-            dt: f64,
-        }
-
-        impl $rule {
-            /// Steps of length `dt`.
-            pub const fn new(dt: f64) -> Self {
-                Self { dt }
-            }
-        }
-
-        impl<B: ThrongBackend> super::Integrator<B> for $rule {
-            fn dt(&self) -> f64 {
-                self.dt
-            }
-
-            fn step(&mut self, bodies: &Bodies<B>, force: &dyn ForceLaw<B>, dt: f64) -> Result<(Bodies<B>, f64)> {
-                let step: fn(&Bodies<B>, &dyn ForceLaw<B>, f64) -> Result<Bodies<B>> = $step;
-                Ok((step(bodies, force, dt)?, dt))
-            }
-
-            $(fn stages(&self) -> Option<&'static [Stage]> {
-                $stages
-            })?
-
-            fn order(&self) -> Option<u32> {
-                Some($order)
-            }
-
-            fn record(&self) -> Result<crate::sim::Record> {
-                Ok(crate::sim::Record::new($name).with_setting("dt", self.dt))
-            }
-        }
-    };
-}
-use fixed_step;
-
-/// The accelerations, after a check that a user's law gave the right shape.
-fn accelerations<B: ThrongBackend>(
-    bodies: &Bodies<B>,
-    force: &dyn ForceLaw<B>,
-) -> Result<Tensor<B, 2>> {
-    let accelerations = force.accelerations(bodies)?;
-    bodies.check_rows("the tensor of accelerations", &accelerations).map(|()| accelerations)
-}
-
-fn drift<B: ThrongBackend>(bodies: &Bodies<B>, dt: f64) -> Bodies<B> {
-    bodies.advanced(0, bodies.velocities(), dt)
-}
-
-/// The bodies after `force` has acted for `dt`.
-fn kick<B: ThrongBackend>(
-    bodies: &Bodies<B>,
-    force: &dyn ForceLaw<B>,
-    dt: f64,
-) -> Result<Bodies<B>> {
-    let mut rate = accelerations(bodies, force)?;
-    // A force that depends on velocity must see that of the kick's middle, or the order falls to 1.
-    // Each round gains a power of the step, and three suffice for fourth order.
-    for _ in 0..if force.uses_velocities() { 3 } else { 0 } {
-        rate = accelerations(&bodies.advanced(1, rate, 0.5 * dt), force)?;
-    }
-    Ok(bodies.advanced(1, rate, dt))
 }

@@ -27,6 +27,30 @@ const WEIGHTS: [f64; 8] = [
 
 pub(super) type Weights = [f64; 7];
 
+/// One over the product of each later node's distances from all other nodes.
+const SCALES: Weights = {
+    let (mut products, mut pair) = ([1.0; 7], 0);
+    while pair < 7 * 8 {
+        let (own, other) = (pair / 8, pair % 8);
+        if other != own + 1 {
+            products[own] /= NODES[own + 1] - NODES[other];
+        }
+        pair += 1;
+    }
+    products
+};
+
+/// The value at `time`, more quickly and less exactly than [`derivatives`] gives it.
+pub(super) fn values(time: f64) -> Weights {
+    let (mut values, mut before, mut after) = (SCALES, time, 1.0);
+    for change in 0..7 {
+        values[change] *= before;
+        values[6 - change] *= after;
+        (before, after) = (before * (time - NODES[change + 1]), after * (time - NODES[7 - change]));
+    }
+    values
+}
+
 /// The value at `time`, and the first three derivatives there.
 pub(super) fn derivatives(time: f64) -> [Weights; 4] {
     let series: [[f64; 4]; 7] = std::array::from_fn(|change| {

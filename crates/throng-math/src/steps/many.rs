@@ -1,0 +1,97 @@
+//! The force on bodies that are too many for one chunk: the tiled sums, on rows in order.
+
+use std::ops::Range;
+
+use super::chunk::{Chunk, Forces};
+use super::{Census, Pull, Seating};
+use crate::lanes::{self, Isa, Register};
+use crate::pairs::Layout;
+use crate::pairs::cpu::{self, Form, Problem, Table};
+
+/// The force on bodies that are seated together, the massive ones first.
+pub(super) struct Many<E> {
+    isa: Isa,
+    /// Each with its values by slot.
+    pulls: Vec<(Pull, [Vec<E>; 2], Option<Vec<E>>)>,
+    systems: usize,
+    each: usize,
+    massive: usize,
+}
+
+impl<E: Form> Many<E> {
+    pub(super) fn new(isa: Isa, pulls: Vec<Pull>, census: &Census<'_>, seating: &Seating) -> Self {
+        let seated = |values: Vec<f64>| {
+            let values: Vec<E> = values.into_iter().map(E::narrow).collect();
+            seating.seated(&values, values.len() / census.bodies())
+        };
+        let pulls = pulls.into_iter().map(|mut pull| {
+            let (values, own) = (std::mem::take(&mut pull.values), pull.own_factors.take());
+            (pull, values.map(seated), own.map(seated))
+        });
+        let Census { systems, each, massive, .. } = *census;
+        Self { isa, pulls: pulls.collect(), systems, each, massive }
+    }
+
+    fn accelerations(&self, positions: &[E], to: &mut [E]) -> bool {
+        let (mut in_range, bodies) = (true, self.systems * self.each);
+        to.fill(E::default());
+        for (pull, values, own) in &self.pulls {
+            let (dimension, mut shrunk) = (pull.layout.dimension, Vec::new());
+            let mut positions = &positions[..bodies * dimension];
+            if !pull.shrink.is_empty() {
+                shrunk.extend_from_slice(positions);
+                multiply(&mut shrunk, &pull.shrink);
+                positions = &shrunk;
+            }
+            in_range &=
+                pull.reach.is_infinite() || lanes::magnitude(self.isa, positions) <= pull.reach;
+            let table = |side: usize, rows: Range<usize>| {
+                let width = values[side].len() / bodies;
+                Table {
+                    positions: &positions[rows.start * dimension..rows.end * dimension],
+                    values: &values[side][rows.start * width..rows.end * width],
+                    rows: rows.len() / self.systems,
+                }
+            };
+            let sources = if pull.from_massive { self.systems * self.massive } else { bodies };
+            for targets in [0..sources, sources..bodies].into_iter().filter(|rows| !rows.is_empty())
+            {
+                let within = targets.start == 0;
+                let problem = Problem {
+                    isa: self.isa,
+                    layout: Layout { mutual: pull.layout.mutual && within, ..pull.layout },
+                    trace: &pull.trace,
+                    compiled: Some(&*pull.term),
+                    parameters: &pull.parameters,
+                    systems: self.systems,
+                    skip_self: within,
+                };
+                let tables = [table(0, targets.clone()), table(1, 0..sources)];
+                let mut sums = cpu::sum(&E::choose(problem, false), tables);
+                multiply(&mut sums, &pull.restore);
+                if let Some(own) = own {
+                    for (row, &factor) in
+                        sums.chunks_exact_mut(dimension).zip(&own[targets.clone()])
+                    {
+                        row.iter_mut().for_each(|sum| *sum = *sum * factor);
+                    }
+                }
+                let to = &mut to[targets.start * dimension..];
+                to.iter_mut().zip(sums).for_each(|(total, sum)| *total = *total + sum);
+            }
+        }
+        in_range
+    }
+}
+
+fn multiply<E: Form>(values: &mut [E], factors: &[f64]) {
+    for factor in factors.iter().copied().map(E::narrow) {
+        values.iter_mut().for_each(|value| *value = *value * factor);
+    }
+}
+
+impl<S: Register<Element: Form>> Forces<S> for &Many<S::Element> {
+    fn evaluate(&mut self, _: &Chunk, positions: &[S::Element], to: &mut [S::Element]) -> bool {
+        self.accelerations(positions, to)
+    }
+}

@@ -1,0 +1,23 @@
+//! Steps in time as lists of stages, and the CPU's loops that take many of them in cache.
+//!
+//! An integrator says what a step is as [`Stages`]. [`State`] runs them on the CPU; tensor
+//! operations and GPU kernels run the same lists elsewhere.
+
+mod chunk;
+mod few;
+mod many;
+mod pull;
+mod seating;
+mod stages;
+mod state;
+mod strength;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use pull::Pull;
+pub use seating::{Census, Seating};
+pub use stages::{Buffer, Stage, Stages};
+pub use state::{Health, Noise, State};
+pub use strength::{Precise, Strength};
+pub use watch::is_unresolved;

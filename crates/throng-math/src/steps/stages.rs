@@ -1,0 +1,145 @@
+//! What a step is made of.
+
+use std::ops::Range;
+
+use crate::random::Key;
+
+/// One of the `[n, d]` arrays that stages work on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Buffer(pub usize);
+
+impl Buffer {
+    /// The bodies' positions.
+    pub const POSITIONS: Self = Self(0);
+    /// The bodies' velocities.
+    pub const VELOCITIES: Self = Self(1);
+    /// What rounding has taken from the positions and from the velocities.
+    pub const RESIDUALS: [Self; 2] = [Self(2), Self(3)];
+    /// For values that the very next stages use up.
+    pub const SCRATCH: [Self; 2] = [Self(4), Self(5)];
+    /// The accelerations at the last [`Stage::Watch`].
+    pub const WATCHED: Self = Self(6);
+    /// 1 for the bodies that a [`Stage::Watch`] has marked, and 0 for the others.
+    pub const MARKS: Self = Self(7);
+
+    /// Buffer `index` of an integrator's own.
+    pub const fn own(index: usize) -> Self {
+        Self(8 + index)
+    }
+}
+
+/// One operation on whole buffers. Its numbers are apart, so that it can key a cache of kernels.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Stage {
+    /// Starts from `base`, or from 0, and adds each of these `terms` in turn: a rate times its factor.
+    Sum { to: Buffer, base: Option<Buffer>, terms: Range<usize> },
+    /// The accelerations of bodies with these `positions` and `velocities`.
+    Force { to: Buffer, positions: Buffer, velocities: Buffer },
+    /// Standard normal numbers, each over the root of its body's mass. A step has one at most.
+    Noise { to: Buffer },
+    /// Marks the bodies whose accelerations [the step did not resolve](super::is_unresolved).
+    Watch { accelerations: Buffer },
+}
+
+/// A list of stages with their numbers.
+#[derive(Clone, Debug, Default)]
+pub struct Stages {
+    /// The stages in order.
+    pub list: Vec<Stage>,
+    /// The rate of each term.
+    pub rates: Vec<Buffer>,
+    /// The factor of each term.
+    pub factors: Vec<f64>,
+    /// The key of the noise, and the number of the first step. Each step folds its own into the key.
+    pub noise: Option<(Key, u64)>,
+    /// For a watch: the length of the step, and a speed that is typical of the bodies.
+    pub watch: [f64; 2],
+    /// Whether drifts and kicks keep their residuals.
+    pub compensated: bool,
+}
+
+impl Stages {
+    /// An empty list for bodies that are `compensated` or not.
+    pub fn new(compensated: bool) -> Self {
+        Self { compensated, ..Self::default() }
+    }
+
+    /// Empties the list, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.rates.clear();
+        self.factors.clear();
+    }
+
+    /// `to = base + Σ rate × factor`. Any of the buffers may be the same.
+    pub fn sum(
+        &mut self,
+        to: Buffer,
+        base: Option<Buffer>,
+        terms: impl IntoIterator<Item = (Buffer, f64)>,
+    ) {
+        let first = self.rates.len();
+        for (rate, factor) in terms {
+            self.rates.push(rate);
+            self.factors.push(factor);
+        }
+        self.list.push(Stage::Sum { to, base, terms: first..self.rates.len() });
+    }
+
+    /// Adds `velocities × dt` to the positions.
+    pub fn drift(&mut self, velocities: Buffer, dt: f64) {
+        self.advance(Buffer::POSITIONS, Buffer::RESIDUALS[0], velocities, dt);
+    }
+
+    /// Adds `accelerations × dt` to the velocities.
+    pub fn kick(&mut self, accelerations: Buffer, dt: f64) {
+        self.advance(Buffer::VELOCITIES, Buffer::RESIDUALS[1], accelerations, dt);
+    }
+
+    fn advance(&mut self, value: Buffer, residual: Buffer, rate: Buffer, dt: f64) {
+        if !self.compensated {
+            return self.sum(value, Some(value), [(rate, dt)]);
+        }
+        // Kahan's sum. The factors of ±1 are numbers that a kernel is given, so no compiler can
+        // see that the terms cancel.
+        let [before, taken] = Buffer::SCRATCH;
+        self.sum(residual, Some(residual), [(rate, dt)]);
+        self.sum(before, Some(value), []);
+        self.sum(value, Some(value), [(residual, 1.0)]);
+        self.sum(taken, Some(value), [(before, -1.0)]);
+        self.sum(residual, Some(residual), [(taken, -1.0)]);
+    }
+
+    /// Sets `to` to the accelerations at these positions and velocities.
+    pub fn force(&mut self, to: Buffer, [positions, velocities]: [Buffer; 2]) {
+        self.list.push(Stage::Force { to, positions, velocities });
+    }
+
+    /// Sets `to` to the noise of step `number` under `key`; in later steps, to that of the next numbers.
+    pub fn draw(&mut self, to: Buffer, key: Key, number: u64) {
+        self.noise = Some((key, number));
+        self.list.push(Stage::Noise { to });
+    }
+
+    /// The key of the noise in this step of a block.
+    pub fn key(&self, step: u64) -> Key {
+        let (key, first) = self.noise.expect("the list draws noise");
+        key.fold_in(first + step)
+    }
+
+    /// The buffers that `stage` reads, and those that it writes.
+    pub fn buffers(stage: &Stage, rates: &[Buffer]) -> [Vec<Buffer>; 2] {
+        match *stage {
+            Stage::Sum { to, base, ref terms } => {
+                [base.iter().chain(&rates[terms.clone()]).copied().collect(), vec![to]]
+            }
+            Stage::Force { to, positions, .. } => [vec![positions], vec![to]],
+            Stage::Noise { to } => [Vec::new(), vec![to]],
+            Stage::Watch { accelerations } => [
+                vec![accelerations, Buffer::VELOCITIES, Buffer::WATCHED, Buffer::MARKS],
+                vec![Buffer::WATCHED, Buffer::MARKS],
+            ],
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The buffers of a run on the CPU, seated so that chunks of them stay in cache for a whole block.
+
+use rayon::prelude::*;
+
+use super::chunk::{Chunk, Packing};
+use super::few::{ACROSS, Few, Passes, Scratch};
+use super::many::Many;
+use super::strength::Precise;
+use super::{Buffer, Census, Pull, Seating, Stage, Stages};
+use crate::lanes::{self, Aligned, Isa, Register, WithRegister};
+use crate::program::Trace;
+
+/// The most sources for which three passes beat the tiled sums.
+const FEW: usize = 64;
+/// The most bodies of a system that shares its registers with other systems.
+const FEW_ACROSS: usize = 16;
+/// The slots of a chunk of test bodies.
+const BELT: usize = 256;
+/// Below this many pairs or elements, waking the thread pool costs more than it gains.
+const POOL_WORK: usize = 1 << 16;
+
+/// What has happened since the buffers were loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Health {
+    /// Whether every force was taken at positions that its scales suit.
+    pub in_reach: bool,
+    /// Whether everything that was stored is finite.
+    pub finite: bool,
+    /// Whether a watch has marked a body.
+    pub marked: bool,
+}
+
+impl Health {
+    /// Nothing has happened.
+    pub const GOOD: Self = Self { in_reach: true, finite: true, marked: false };
+}
+
+/// What [`Stage::Noise`] needs.
+#[derive(Clone, Debug)]
+pub struct Noise<E> {
+    /// The program of one standard normal number.
+    pub normal: Trace,
+    /// What each body's numbers are multiplied by.
+    pub scales: Vec<E>,
+}
+
+enum Force<E> {
+    Few(Few<E>, Scratch<E>),
+    Many(Many<E>),
+}
+
+/// The buffers of all bodies, and the force on them.
+pub struct State<E> {
+    packing: Packing<E>,
+    force: Force<E>,
+    chunks: Vec<Chunk>,
+    /// `[chunk][buffer]`.
+    data: Aligned<E>,
+    /// Where each body's first component lies in the first buffer, unless the bodies lie as rows.
+    offsets: Option<Vec<usize>>,
+    finite: bool,
+}
+
+impl<E: Precise> State<E> {
+    /// This many `buffers` of zeros for at least one body, under the sum of `pulls`.
+    pub fn new(
+        isa: Isa,
+        census: &Census<'_>,
+        dimension: usize,
+        buffers: usize,
+        pulls: Vec<Pull>,
+        noise: Option<Noise<E>>,
+    ) -> Result<Self, String> {
+        let (lanes, Census { systems, each, massive, .. }) = (isa.lanes::<E>(), *census);
+        let (seating, width) = if pulls.is_empty() || dimension > 3 {
+            (Seating::together(census), 0)
+        } else if systems >= lanes.max(2) && (2..=FEW_ACROSS).contains(&each) {
+            (Seating::across(census, ACROSS * lanes), ACROSS * lanes)
+        } else if each <= FEW {
+            (Seating::side_by_side(census, each.next_multiple_of(lanes), 1), lanes)
+        } else if massive <= FEW && pulls.iter().all(|pull| pull.from_massive) {
+            (Seating::around_massive(census, BELT.min(each.next_multiple_of(lanes))), lanes)
+        } else {
+            (Seating::together(census), 0)
+        };
+        let force = if width == 0 {
+            Force::Many(Many::new(isa, pulls, census, &seating))
+        } else {
+            let few = Few::new(isa, pulls, census, &seating, width > lanes)?;
+            let scratch = few.scratch();
+            Force::Few(few, scratch)
+        };
+        let (count, size) = (seating.bodies.len() / seating.chunk, seating.chunk);
+        let length = (size * dimension).next_multiple_of(lanes);
+        let packing = Packing { isa, seating, dimension, width: width.max(1), length, noise };
+        let offset = |&slot: &u32| {
+            slot as usize / size * buffers * length + packing.offset(slot as usize % size)
+        };
+        let as_rows = width == 0 && packing.seating.is_plain();
+        Ok(Self {
+            offsets: (!as_rows).then(|| packing.seating.slots.iter().map(offset).collect()),
+            chunks: (0..count)
+                .map(|index| Chunk { index, health: Health::GOOD, wary: false })
+                .collect(),
+            data: Aligned::zeros(count * buffers * length),
+            packing,
+            force,
+            finite: true,
+        })
+    }
+
+    /// Whether the force is taken in three passes over chunks, and not by the tiled sums.
+    pub fn is_chunked(&self) -> bool {
+        matches!(self.force, Force::Few(..))
+    }
+
+    /// Overwrites `buffer` with `rows`: `[bodies, dimension]`.
+    pub fn load(&mut self, buffer: Buffer, rows: &[E]) {
+        let Packing { seating, dimension, width, .. } = &self.packing;
+        let (span, size) = (self.packing.span(buffer), self.data.len() / self.chunks.len());
+        if self.offsets.is_none() {
+            return self.data[span][..rows.len()].copy_from_slice(rows);
+        }
+        for (data, bodies) in self.data.chunks_mut(size).zip(seating.bodies.chunks(seating.chunk)) {
+            let packs = data[span.clone()].chunks_mut(width * dimension);
+            for (pack, lanes) in packs.zip(bodies.chunks(*width)) {
+                for (lane, &body) in lanes.iter().enumerate() {
+                    let row = rows[body as usize * dimension..][..*dimension].iter().enumerate();
+                    row.for_each(|(axis, &value)| pack[axis * width + lane] = value);
+                }
+            }
+        }
+    }
+
+    /// Appends the rows of `buffer` to `to`, each number through `convert`.
+    pub fn read<T: Copy>(&self, buffer: Buffer, to: &mut Vec<T>, convert: impl Fn(E) -> T) {
+        let Packing { seating, dimension, width, .. } = &self.packing;
+        let data = &self.data[self.packing.span(buffer).start..];
+        let Some(offsets) = &self.offsets else {
+            return to.extend(data[..seating.slots.len() * dimension].iter().copied().map(convert));
+        };
+        let start = to.len();
+        to.resize(start + offsets.len() * dimension, convert(data[0]));
+        // A row of a constant length is no loop.
+        macro_rules! gather {
+            ($dimension:expr) => {
+                for (row, offset) in to[start..].chunks_exact_mut($dimension).zip(offsets) {
+                    for (axis, value) in row.iter_mut().enumerate() {
+                        *value = convert(data[offset + axis * width]);
+                    }
+                }
+            };
+        }
+        if *dimension == 3 { gather!(3) } else { gather!(*dimension) }
+    }
+
+    /// The rows of each of `buffers`. If any is not finite, [`health`](Self::health) will say so.
+    pub fn store(&mut self, buffers: &[Buffer]) -> Vec<Vec<E>> {
+        let rows = |&buffer: &Buffer| {
+            let mut rows = Vec::new();
+            self.read(buffer, &mut rows, |value| value);
+            (lanes::magnitude(self.packing.isa, &rows).is_finite(), rows)
+        };
+        let large = self.packing.seating.slots.len() * self.packing.dimension >= POOL_WORK;
+        let (finite, rows): (Vec<bool>, _) = if large {
+            buffers.par_iter().map(rows).unzip()
+        } else {
+            buffers.iter().map(rows).unzip()
+        };
+        self.finite &= !finite.contains(&false);
+        rows
+    }
+
+    /// What has happened since this was last asked.
+    pub fn health(&mut self) -> Health {
+        let mut all = Health { finite: std::mem::replace(&mut self.finite, true), ..Health::GOOD };
+        for chunk in &mut self.chunks {
+            let health = std::mem::replace(&mut chunk.health, Health::GOOD);
+            (all.in_reach, all.marked) =
+                (all.in_reach && health.in_reach, all.marked || health.marked);
+        }
+        all
+    }
+
+    /// Runs `stages` this many times.
+    pub fn run(&mut self, stages: &Stages, steps: u64) {
+        E::dispatch(self.packing.isa, Block { state: self, stages, steps });
+    }
+}
+
+struct Block<'a, E> {
+    state: &'a mut State<E>,
+    stages: &'a Stages,
+    steps: u64,
+}
+
+impl<E: Precise> WithRegister<E> for Block<'_, E> {
+    type Output = ();
+
+    fn run<S: Register<Element = E>>(self) {
+        let Self { state: State { packing, force, chunks, data, .. }, stages, steps } = self;
+        let (few, scratch) = match force {
+            Force::Few(few, scratch) => (&*few, scratch),
+            Force::Many(many) => {
+                return S::vectorize(
+                    #[inline(always)]
+                    || packing.run::<S>(stages, steps, &mut chunks[0], data, &mut &*many),
+                );
+            }
+        };
+        let run = match (packing.width > S::LANES, packing.dimension) {
+            (false, 1) => run_chunk::<S, 1, 1>,
+            (false, 2) => run_chunk::<S, 1, 2>,
+            (false, _) => run_chunk::<S, 1, 3>,
+            (true, 1) => run_chunk::<S, ACROSS, 1>,
+            (true, 2) => run_chunk::<S, ACROSS, 2>,
+            (true, _) => run_chunk::<S, ACROSS, 3>,
+        };
+        let (packing, size) = (&*packing, data.len() / chunks.len());
+        let work = || {
+            let cost = |stage| {
+                if let &Stage::Force { .. } = stage { few.pairs() } else { packing.length / 8 }
+            };
+            (stages.list.iter().map(cost).sum::<usize>() * chunks.len())
+                .saturating_mul(steps as usize)
+        };
+        if chunks.len() > 1 && work() >= 4 * POOL_WORK {
+            chunks.par_iter_mut().zip(data.par_chunks_mut(size)).for_each_init(
+                || few.scratch(),
+                |scratch, (chunk, data)| run(packing, few, (stages, steps), scratch, chunk, data),
+            );
+        } else {
+            for (chunk, data) in chunks.iter_mut().zip(data.chunks_mut(size)) {
+                run(packing, few, (stages, steps), scratch, chunk, data);
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn run_chunk<S: Register<Element: Precise>, const U: usize, const D: usize>(
+    packing: &Packing<S::Element>,
+    few: &Few<S::Element>,
+    (stages, steps): (&Stages, u64),
+    scratch: &mut Scratch<S::Element>,
+    chunk: &mut Chunk,
+    data: &mut [S::Element],
+) {
+    S::vectorize(
+        #[inline(always)]
+        || packing.run::<S>(stages, steps, chunk, data, &mut Passes::<S, U, D> { few, scratch }),
+    );
+}

@@ -1,0 +1,54 @@
+//! A run's buffers, kept where they are computed on for many steps at a time.
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+use throng_math::steps::{Buffer, Census, Health, Noise, Pull, Stages};
+
+use super::PairJob;
+use super::job::short_name;
+use crate::{Precision, Result};
+
+/// What runs the stages of an integrator.
+pub trait Stepper {
+    /// Runs `stages` this many times. It need not wait for the device.
+    fn run(&mut self, stages: &Stages, steps: u64) -> Result<()>;
+
+    /// Replaces `to` by the rows of this many buffers from `first` on, in one blocking read.
+    fn read(&mut self, first: Buffer, count: usize, to: &mut Vec<f64>) -> Result<()>;
+}
+
+/// Buffers on a device, whose force is the sum of some [`Pull`]s. They start as zeros.
+pub trait Resident<B: Backend>: Stepper + Send + Sync {
+    /// Overwrites `buffer` with `rows`: `[n, d]`.
+    fn load(&mut self, buffer: Buffer, rows: Tensor<B, 2>) -> Result<()>;
+
+    /// A copy of each of `buffers`: `[n, d]`. It need not wait for the device.
+    fn store(&mut self, buffers: &[Buffer]) -> Result<Vec<Tensor<B, 2>>>;
+
+    /// What has happened since this was last asked, in one blocking read.
+    fn health(&mut self) -> Result<Health>;
+}
+
+/// What a [`Resident`] is made for. There is at least one body.
+#[cfg_attr(not(any(cpu, gpu)), allow(dead_code))]
+pub struct Setup<'a> {
+    pub(crate) census: Census<'a>,
+    pub(crate) dimension: usize,
+    pub(crate) precision: Precision,
+    pub(crate) buffers: usize,
+    /// The direct sums, each with its job among all bodies.
+    pub(crate) pulls: Vec<(Pull, PairJob)>,
+    pub(crate) noise: Option<Noise<f64>>,
+}
+
+impl Setup<'_> {
+    /// What the profiler calls the steps.
+    #[cfg_attr(not(any(cpu, gpu)), allow(dead_code))]
+    pub(crate) fn title(&self, form: &str) -> String {
+        let names: Vec<_> = self.pulls.iter().map(|(_, job)| short_name(job.name[1])).collect();
+        match names.is_empty() {
+            true => format!("steps ({form})"),
+            false => format!("steps under {} ({form})", names.join(" + ")),
+        }
+    }
+}

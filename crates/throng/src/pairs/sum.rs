@@ -1,0 +1,151 @@
+//! A sum as it was asked for, and the same sum prepared, to be run on any positions.
+//!
+//! Preparing checks the settings, chooses the scales, scales whatever stays the same and traces the
+//! formula. A one-off sum is prepared and then run once.
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+use throng_math::pairs::Declared;
+use throng_math::pairs::lists::Reach;
+
+use super::engine::Engine;
+use super::mapped::{Bound, Plan, Request};
+use super::rescale::{Scales, multiplied};
+use crate::backend::{PairJob, Selection, Table, Traversal, reshaped, zeros};
+use crate::{Error, Result, ThrongBackend};
+
+/// `factor` times the sum of a term over pairs.
+#[derive(Clone)]
+pub(crate) struct Sum<B: Backend, const D: usize = 2> {
+    pub(super) bound: Bound<B, D>,
+    pub(super) request: Request<B>,
+    /// The formula's units. With them, the sum is computed on inputs near 1.
+    pub(super) declared: Option<Declared>,
+    /// How many lengths the term multiplies the formula by, besides any extras.
+    pub(super) lengths: i32,
+    /// It joins the scaling, so it may bring a sum back into range.
+    pub(super) factor: f64,
+}
+
+/// Everything of a sum but the positions.
+#[derive(Clone)]
+pub(crate) struct PreparedSum<B: Backend> {
+    engine: Engine<B>,
+    pub job: PairJob,
+    /// The values and extras of the targets and of the sources, scaled.
+    pub values: [Option<Tensor<B, 3>>; 2],
+    /// The parameters as `[1, 1, P]`, if they were given as a tensor.
+    parameters: Option<Tensor<B, 3>>,
+    /// What the positions are multiplied by, in turn.
+    pub shrink: Vec<f64>,
+    /// The size of the positions, after that, up to which the scales suit them.
+    pub reach: f64,
+    /// What the sums are multiplied by, in turn.
+    pub restore: Vec<f64>,
+}
+
+impl<B: Backend, const D: usize> Sum<B, D> {
+    /// Prepares the sum for positions that are about as large as `extent`, or else as its own.
+    #[inline(never)]
+    pub(crate) fn prepare(self, extent: Option<f64>) -> Result<PreparedSum<B>> {
+        let Self { mut bound, mut request, declared, lengths, factor } = self;
+        bound.check_cutoff()?;
+        let mut scales = Scales::NONE;
+        if let Some(declared) = declared.filter(|_| !bound.pairs.sizes().contains(&0)) {
+            scales = Scales::choose(&bound, &declared, &request.extras, lengths, extent)?;
+            scales.apply(&declared, &mut bound, &mut request.extras);
+        }
+        if request.traversal != Traversal::BothWays {
+            let weights = request.extras[1].as_ref().map_or(0, |weights| weights.dims()[2]);
+            request.traversal = bound.traversal(weights)?;
+        }
+        Ok(PreparedSum {
+            shrink: scales.shrink(),
+            reach: scales.reach,
+            restore: scales.restore(factor),
+            ..PreparedSum::unscaled(&bound.pairs.engine, bound.plan(request)?)
+        })
+    }
+
+    /// The positions of the targets and of the sources: `[systems, rows, d]`.
+    pub(crate) fn positions(&self) -> [Tensor<B, 3>; 2] {
+        self.bound.pairs.tables.each_ref().map(|table| table.positions.clone())
+    }
+
+    /// Prepares the sum and runs it, with a result in the shape of the caller's tensors.
+    #[inline(never)]
+    pub(crate) fn once(self) -> Result<Tensor<B, D>> {
+        let (pairs, positions) = (&self.bound.pairs, self.positions());
+        let (mut shape, reshape) = (pairs.result_shape(0), pairs.engine.reshape);
+        if self.request.traversal == Traversal::BothWays {
+            shape[D - 2] += pairs.sizes()[2];
+        }
+        let sums = self.prepare(None)?.run(positions)?;
+        shape[D - 1] = sums.dims()[2];
+        Ok(reshaped(reshape, sums, shape))
+    }
+}
+
+impl<B: ThrongBackend> Sum<B> {
+    /// The same sum over some of the `rows` of each side of one system. If they are the same rows
+    /// of the same points, they are `within` each other.
+    pub(crate) fn among(mut self, rows: [Option<&Selection<B>>; 2], within: bool) -> Self {
+        let (pairs, extras) = (&mut self.bound.pairs, &mut self.request.extras);
+        for (side, rows) in rows.into_iter().enumerate() {
+            let Some(rows) = rows else { continue };
+            pairs.tables[side] = pairs.tables[side].clone().map(|part| rows.of(part));
+            extras[side] = extras[side].take().map(|part| rows.of(part));
+        }
+        pairs.within = within;
+        self
+    }
+}
+
+impl<B: Backend> PreparedSum<B> {
+    pub(super) fn unscaled(engine: &Engine<B>, Plan { job, tables, parameters }: Plan<B>) -> Self {
+        Self {
+            engine: engine.clone(),
+            job,
+            values: tables.map(|table| table.values),
+            parameters,
+            shrink: Vec::new(),
+            reach: f64::INFINITY,
+            restore: Vec::new(),
+        }
+    }
+
+    /// Whether the scales suit positions of this size.
+    pub(crate) fn reaches(&self, size: f64) -> bool {
+        self.shrink.iter().fold(size, |size, factor| size * factor) <= self.reach
+    }
+
+    /// The sums at these positions of the targets and the sources: `[systems, targets, outputs]`.
+    #[inline(never)]
+    pub(crate) fn run(&self, [targets, sources]: [Tensor<B, 3>; 2]) -> Result<Tensor<B, 3>> {
+        let (Self { engine, job, .. }, [systems, n, _]) = (self, targets.dims());
+        let (device, outputs) = (targets.device(), job.outputs());
+        let constants = self.values.iter().chain([&self.parameters]).flatten();
+        let tracked =
+            |tensor: &Tensor<B, 3>| (engine.is_tracked)(&tensor.clone().into_primitive().tensor());
+        if matches!(job.traversal, Traversal::Listed(Reach::Angle(_)))
+            && constants.chain([&targets, &sources]).any(tracked)
+        {
+            return Err(Error::Unsupported(
+                "a tree has no gradient; use the direct method, or `detach` its inputs".into(),
+            ));
+        }
+        (engine.admit)(&device, job.precision, (systems * n).saturating_mul(outputs))?;
+        if systems * n == 0 || sources.dims()[1] == 0 {
+            return Ok(zeros([systems, n, outputs], &device, job.precision.dtype()));
+        }
+        let targets = multiplied(targets, &self.shrink);
+        let sources =
+            if job.skip_self { targets.clone() } else { multiplied(sources, &self.shrink) };
+        let [own, other] = self.values.clone();
+        let tables = [
+            Table { positions: targets, values: own },
+            Table { positions: sources, values: other },
+        ];
+        Ok(multiplied((engine.sum)(job, tables, self.parameters.clone())?, &self.restore))
+    }
+}

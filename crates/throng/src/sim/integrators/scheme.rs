@@ -1,0 +1,151 @@
+//! A built-in integrator as stages, which tensors, the CPU's loops and kernels all run.
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use burn::tensor::Tensor;
+use throng_math::steps::{Buffer, Stage, Stages};
+
+use super::{Bodies, ForceLaw, Record};
+use crate::backend::{Stepper, read};
+use crate::sim::on_tensors::OnTensors;
+use crate::{Precision, Result, ThrongBackend};
+
+/// The bodies' positions and velocities.
+pub(super) const STATE: [Buffer; 2] = [Buffer::POSITIONS, Buffer::VELOCITIES];
+
+/// What a rule needs to know of the bodies and the force.
+#[derive(Clone, Copy, Debug)]
+pub struct Conditions {
+    pub(crate) compensated: bool,
+    pub(crate) uses_velocities: bool,
+    pub(crate) precision: Precision,
+    pub(crate) dimension: usize,
+    /// A typical speed, if steps are to watch for encounters that they do not resolve.
+    pub(crate) watch: Option<f64>,
+}
+
+impl Conditions {
+    pub(crate) fn new<B: ThrongBackend>(bodies: &Bodies<B>, force: &dyn ForceLaw<B>) -> Self {
+        Self {
+            compensated: bodies.residuals.is_some(),
+            uses_velocities: force.uses_velocities(),
+            precision: bodies.precision(),
+            dimension: bodies.dimension(),
+            watch: None,
+        }
+    }
+
+    /// Adds a watch on `accelerations`, if one is wanted and the step of length `dt` has none yet.
+    pub(super) fn watch(&self, stages: &mut Stages, accelerations: Buffer, dt: f64) {
+        if let Some(speed) = self.watch.filter(|_| stages.watch == [0.0; 2]) {
+            stages.watch = [dt, speed];
+            stages.list.push(Stage::Watch { accelerations });
+        }
+    }
+
+    /// Adds a kick of length `dt` within a `step`. It leaves the accelerations in the first of a
+    /// rule's own buffers, and may use the second.
+    pub(super) fn kick(&self, stages: &mut Stages, dt: f64, step: f64) {
+        let (rate, middle) = (Buffer::own(0), Buffer::own(1));
+        stages.force(rate, STATE);
+        // A force that depends on velocity must see that of the kick's middle, or the order falls to 1.
+        // Each round gains a power of the step, and three suffice for fourth order.
+        for _ in 0..if self.uses_velocities { 3 } else { 0 } {
+            stages.sum(middle, Some(Buffer::VELOCITIES), [(rate, 0.5 * dt)]);
+            stages.force(rate, [Buffer::POSITIONS, middle]);
+        }
+        self.watch(stages, rate, step);
+        stages.kick(rate, dt);
+    }
+}
+
+/// What kind of rule it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    /// How many buffers of its own it uses.
+    pub(crate) buffers: usize,
+    /// Whether it chooses its steps, for which it needs a smooth force and compensated sums.
+    pub(crate) adaptive: bool,
+    pub(crate) noise: bool,
+}
+
+/// The one statement of an integrator's step. It knows nothing of tensors.
+pub trait Rule: Debug + Send + Sync {
+    /// A copy, with any state.
+    fn boxed(&self) -> Box<dyn Rule>;
+
+    /// The length of the next step.
+    fn dt(&self) -> f64;
+
+    /// What kind of rule it is.
+    fn needs(&self) -> Needs;
+
+    /// Those of its own buffers that the next step reads before it writes them.
+    fn carried(&self) -> Range<usize> {
+        0..0
+    }
+
+    /// Takes this many `steps` of `dt`. An adaptive rule is asked for one, and gives its length.
+    fn advance(
+        &mut self,
+        stepper: &mut dyn Stepper,
+        conditions: &Conditions,
+        dt: f64,
+        steps: u64,
+    ) -> Result<f64>;
+
+    /// What a checkpoint keeps. `carried` reads those buffers.
+    fn record(&self, carried: &dyn Fn() -> Result<Vec<f64>>) -> Result<Record>;
+}
+
+/// A rule, and the tensors that it carries from step to step.
+#[derive(Debug)]
+pub struct Scheme<B: ThrongBackend> {
+    pub(crate) rule: Box<dyn Rule>,
+    pub(crate) carried: Vec<Tensor<B, 2>>,
+}
+
+impl<B: ThrongBackend> Clone for Scheme<B> {
+    fn clone(&self) -> Self {
+        Self::new(&*self.rule, &self.carried)
+    }
+}
+
+impl<B: ThrongBackend> Scheme<B> {
+    pub(super) fn new(rule: &dyn Rule, carried: &[Tensor<B, 2>]) -> Self {
+        Self { rule: rule.boxed(), carried: carried.to_vec() }
+    }
+}
+
+/// What a checkpoint keeps of `rule`.
+#[inline(never)]
+pub(crate) fn record<B: ThrongBackend>(
+    rule: &dyn Rule,
+    carried: &[Tensor<B, 2>],
+) -> Result<Record> {
+    rule.record(&|| Ok(carried.iter().cloned().map(read).collect::<Result<Vec<_>>>()?.concat()))
+}
+
+/// One step of `rule`, as tensor operations.
+#[inline(never)]
+pub(crate) fn step<B: ThrongBackend>(
+    rule: &mut dyn Rule,
+    carried: &mut Vec<Tensor<B, 2>>,
+    bodies: &Bodies<B>,
+    force: &dyn ForceLaw<B>,
+    dt: f64,
+) -> Result<(Bodies<B>, f64)> {
+    if bodies.is_empty() {
+        return Ok((bodies.clone(), dt));
+    }
+    let bodies = if rule.needs().adaptive { &bodies.clone().compensated() } else { bodies };
+    let mut tensors = OnTensors::new(bodies, force);
+    for (index, tensor) in rule.carried().zip(carried.iter()) {
+        bodies.check_rows("what the integrator kept from its last step", tensor)?;
+        tensors.set(Buffer::own(index), tensor.clone());
+    }
+    let taken = rule.advance(&mut tensors, &Conditions::new(bodies, force), dt, 1)?;
+    *carried = rule.carried().map(|index| tensors.get(Buffer::own(index))).collect();
+    Ok((tensors.bodies(), taken))
+}

@@ -1,0 +1,220 @@
+//! A force that is prepared for one set of bodies, with buffers that stay on the device.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+use throng_math::steps::{Buffer, Census, Health, Noise, Stage, Stages};
+
+use super::forces::pair::PreparedBodySum;
+use super::forces::terms::{ForceTerm, total};
+use super::integrators::scheme::Needs;
+use super::on_tensors::noise_scales;
+use super::{Bodies, ForceLaw, Record};
+use crate::backend::{Resident, SampleJob, Setup, Stepper, read};
+use crate::{Error, ExecutionPath, Key, Result, ThrongBackend, random};
+
+/// The terms of a force, with everything worked out that does not change from step to step.
+pub(super) struct PreparedForce<B: ThrongBackend> {
+    /// It computes the direct sums itself.
+    pub resident: Box<dyn Resident<B>>,
+    any_direct: bool,
+    /// For each of the other terms, its sum if it is one over a tree or cells.
+    others: Vec<Option<PreparedBodySum<B>>>,
+    /// The bodies that it was made for.
+    bodies: Bodies<B>,
+    /// What has been taken from the resident's health before the end of a block.
+    marked: bool,
+}
+
+/// The failure of resident buffers that only a step on tensors can explain, or else get past.
+pub(super) fn declined() -> Error {
+    Error::NonFiniteBody { body: 0, step: None, message: "a number is out of range".into() }
+}
+
+impl<B: ThrongBackend> PreparedForce<B> {
+    /// Prepares `force` for `bodies` at positions of about this `extent`, and for a rule with these
+    /// `needs`. There is none where tensor operations are all that can run, or all that is asked for.
+    pub(super) fn new(
+        force: &dyn ForceLaw<B>,
+        bodies: &Bodies<B>,
+        extent: f64,
+        needs: Needs,
+    ) -> Result<Option<Self>> {
+        let (terms, on) = (ForceTerm::of(force), bodies.placement());
+        // A law that is opaque as a whole is never run twice over a step: it may be talking to other ranks.
+        let opaque =
+            !terms.is_empty() && terms.iter().all(|term| matches!(term, ForceTerm::Opaque(_)));
+        if bodies.is_empty()
+            || bodies.path() == ExecutionPath::Generic
+            || B::ad_enabled(&on.device)
+            || opaque
+        {
+            return Ok(None);
+        }
+        let (mut pulls, mut others) = (Vec::new(), Vec::new());
+        for term in &terms {
+            match term.central().map(|law| law.force(bodies, None)).transpose()? {
+                Some(force) if term.is_direct() => pulls.extend(force.pull(bodies, extent)?),
+                force => others.push(
+                    force.map(|force| force.prepare(bodies, None, Some(extent))).transpose()?,
+                ),
+            }
+        }
+        let noise = match needs.noise {
+            true => Some(Noise {
+                normal: SampleJob::new(&random::Normal, Key::new(0), on.precision)?.trace,
+                scales: read(noise_scales(bodies)?)?,
+            }),
+            false => None,
+        };
+        let (split, each) = (bodies.attributes.split.as_ref(), bodies.len() / bodies.systems());
+        let order = split.map(|split| [&split.massive.rows[..], &split.massless.rows].concat());
+        let (massive, any_direct) =
+            (split.map_or(each, |split| split.massive.rows.len()), !pulls.is_empty());
+        let setup = Setup {
+            census: Census { systems: bodies.systems(), each, order: order.as_deref(), massive },
+            dimension: bodies.dimension(),
+            precision: on.precision,
+            buffers: Buffer::own(needs.buffers.max(1)).0,
+            pulls,
+            noise,
+        };
+        let prepared =
+            |resident| Self { resident, any_direct, others, bodies: bodies.clone(), marked: false };
+        Ok(B::resident(setup, &on.device)?.map(prepared))
+    }
+
+    /// Whether `bodies` differ from those that it was made for in nothing but their motion.
+    pub(super) fn suits(&self, bodies: &Bodies<B>) -> bool {
+        Arc::ptr_eq(&self.bodies.attributes, &bodies.attributes)
+    }
+
+    /// Fails unless all has gone well since the last call. Gives whether a body was marked.
+    pub(super) fn check(&mut self) -> Result<bool> {
+        match self.resident.health()? {
+            Health { in_reach: true, finite: true, marked } => {
+                Ok(std::mem::take(&mut self.marked) | marked)
+            }
+            _ => Err(declined()),
+        }
+    }
+
+    /// The sum of those of `terms` that the resident leaves out, if there are any.
+    fn others(
+        &self,
+        terms: &[ForceTerm<'_, B>],
+        bodies: &Bodies<B>,
+    ) -> Result<Option<Tensor<B, 2>>> {
+        let others = terms.iter().filter(|term| !term.is_direct()).zip(&self.others);
+        total(others.map(|(term, prepared)| match (term, prepared) {
+            (_, Some(sum)) if sum.reaches(bodies.extent()?) => sum.run(bodies, None),
+            (ForceTerm::Field(field), _) => field.unchecked(bodies),
+            _ => term.accelerations(bodies),
+        }))
+    }
+}
+
+/// Resident buffers under the whole of a force: each of its other terms is a pause in the stages.
+pub(super) struct UnderForce<'a, B: ThrongBackend> {
+    pub prepared: &'a mut PreparedForce<B>,
+    pub force: &'a dyn ForceLaw<B>,
+}
+
+impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
+    fn run(&mut self, stages: &Stages, steps: u64) -> Result<()> {
+        let Self { prepared, force } = self;
+        if prepared.others.is_empty() {
+            return prepared.resident.run(stages, steps);
+        }
+        let (terms, mut part, extra) = (ForceTerm::of(*force), stages.clone(), Buffer::SCRATCH[0]);
+        part.list.clear();
+        part.sum(extra, None, [(extra, 1.0)]);
+        let Some(Stage::Sum { terms: plus_extra, .. }) = part.list.pop() else {
+            unreachable!("it is a sum")
+        };
+        for step in 0..steps {
+            part.noise = stages.noise.map(|(key, first)| (key, first + step));
+            for stage in &stages.list {
+                let &Stage::Force { to, positions, velocities } = stage else {
+                    part.list.push(stage.clone());
+                    continue;
+                };
+                part.list.extend(prepared.any_direct.then(|| stage.clone()));
+                prepared.resident.run(&part, 1)?;
+                part.list.clear();
+                let wanted = &[positions, velocities][..1 + usize::from(force.uses_velocities())];
+                let mut state = prepared
+                    .resident
+                    .store(wanted)?
+                    .into_iter()
+                    .chain([prepared.bodies.velocities()]);
+                let bodies =
+                    prepared.bodies.at([(); 2].map(|()| state.next().expect("there are two")));
+                // Where looking is free, no law is shown bodies that have already blown up.
+                if B::ON_HOST {
+                    prepared.marked = prepared.check()?;
+                }
+                let others = prepared.others(&terms, &bodies)?.expect("there is another term");
+                prepared.resident.load(if prepared.any_direct { extra } else { to }, others)?;
+                let add = Stage::Sum { to, base: Some(to), terms: plus_extra.clone() };
+                part.list.extend(prepared.any_direct.then_some(add));
+            }
+            prepared.resident.run(&part, 1)?;
+            part.list.clear();
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, first: Buffer, count: usize, to: &mut Vec<f64>) -> Result<()> {
+        self.prepared.resident.read(first, count, to)
+    }
+}
+
+/// A prepared force as the law that a user's integrator is given.
+pub(super) struct AsLaw<'a, B: ThrongBackend> {
+    pub prepared: RefCell<&'a mut PreparedForce<B>>,
+    pub force: &'a dyn ForceLaw<B>,
+    /// Whether the scales have stopped suiting the bodies.
+    pub stale: Cell<bool>,
+}
+
+impl<B: ThrongBackend> AsLaw<'_, B> {
+    fn prepared_accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        let (prepared, mut stages) = (&mut **self.prepared.borrow_mut(), Stages::default());
+        let (to, extra) = (Buffer::own(0), Buffer::SCRATCH[0]);
+        prepared.resident.load(Buffer::POSITIONS, bodies.positions())?;
+        stages.force(to, [Buffer::POSITIONS, Buffer::VELOCITIES]);
+        if let Some(others) = prepared.others(&ForceTerm::of(self.force), bodies)? {
+            prepared.resident.load(extra, others)?;
+            stages.sum(to, Some(to), [(extra, 1.0)]);
+        }
+        prepared.resident.run(&stages, 1)?;
+        let accelerations = prepared.resident.store(&[to])?.remove(0);
+        prepared.check().map(|_| accelerations)
+    }
+}
+
+impl<B: ThrongBackend> ForceLaw<B> for AsLaw<'_, B> {
+    fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
+        if self.prepared.borrow().suits(bodies) {
+            match self.prepared_accelerations(bodies) {
+                Err(Error::NonFiniteBody { .. }) => self.stale.set(true),
+                outcome => return outcome,
+            }
+        }
+        self.force.accelerations(bodies)
+    }
+
+    fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
+        self.force.energies(bodies)
+    }
+
+    fn uses_velocities(&self) -> bool {
+        self.force.uses_velocities()
+    }
+
+    fn record(&self) -> Result<Record> {
+        self.force.record()
+    }
+}
