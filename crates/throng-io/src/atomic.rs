@@ -1,6 +1,6 @@
 //! Replacing a file all at once or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,9 @@ use crate::FileError;
 pub struct AtomicFile {
     path: PathBuf,
     writer: BufWriter<File>,
-    /// The temporary file and the file that it will replace.
+    /// The draft, which is a hidden file, and the file that it will replace.
     swap: Option<(TempPath, PathBuf)>,
+    direct: bool,
 }
 
 impl AtomicFile {
@@ -25,6 +26,30 @@ impl AtomicFile {
     pub fn create(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = path.as_ref();
         Self::open(path).map_err(|error| FileError::io(path, "write", &error))
+    }
+
+    /// Fails if `path` could not be written, and removes what killed writers of it left behind.
+    pub fn check(path: impl AsRef<Path>) -> Result<(), FileError> {
+        let path = path.as_ref();
+        sweep(path, |_| ());
+        // To open a named pipe and close it again would end its reader's input.
+        #[cfg(unix)]
+        if fs::metadata(path)
+            .is_ok_and(|file| std::os::unix::fs::FileTypeExt::is_fifo(&file.file_type()))
+        {
+            return Ok(());
+        }
+        Self::create(path).map(drop)
+    }
+
+    /// Opens a file that is in place already, to go on writing at `position`.
+    pub(crate) fn reopen(path: &Path, position: u64) -> io::Result<Self> {
+        let mut file = File::options().write(true).open(path)?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err(io::Error::other("another run is still writing to it"));
+        }
+        file.seek(SeekFrom::Start(position))?;
+        Ok(Self { path: path.to_owned(), writer: BufWriter::new(file), swap: None, direct: false })
     }
 
     fn open(path: &Path) -> io::Result<Self> {
@@ -35,37 +60,81 @@ impl AtomicFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound && path != Path::new("") => None,
             found => Some(found?),
         };
-        let replaceable = existing.as_ref().is_none_or(fs::Metadata::is_file);
-        let Some(target) = destination(path).filter(|_| replaceable) else {
+        let Some(target) = replaceable(path) else {
             let writer = BufWriter::new(open_directly(path)?);
-            return Ok(Self { path: path.to_owned(), writer, swap: None });
+            return Ok(Self { path: path.to_owned(), writer, swap: None, direct: true });
         };
         if existing.as_ref().is_some_and(|file| file.permissions().readonly()) {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
         }
         let (file, temporary) = tempfile::Builder::new()
-            .prefix(".throng-")
+            .prefix(&draft_prefix(&target))
             .make_in(folder_of(&target), |name| File::create_new(name))?
             .into_parts();
+        // The lock tells `sweep` that the draft is in use. Where there are no locks, nothing is swept.
+        let _ = file.try_lock();
         if let Some(existing) = existing {
             // Some file systems have no permissions to set.
             let _ = file.set_permissions(existing.permissions());
         }
         let swap = Some((temporary, target));
-        Ok(Self { path: path.to_owned(), writer: BufWriter::new(file), swap })
+        Ok(Self { path: path.to_owned(), writer: BufWriter::new(file), swap, direct: false })
     }
 
     /// Puts the contents on disk and moves them into place.
-    pub fn commit(self) -> Result<(), FileError> {
-        let fail = |error: &io::Error| FileError::io(&self.path, "write", error);
-        let file = self.writer.into_inner().map_err(|error| fail(error.error()))?;
-        let Some((temporary, target)) = self.swap else { return Ok(()) };
-        file.sync_all().map_err(|error| fail(&error))?;
-        drop(file);
-        temporary.persist(&target).map_err(|error| fail(&error.error))?;
+    pub fn commit(mut self) -> Result<(), FileError> {
+        self.publish().map_err(|error| FileError::io(&self.path, "write", &error))
+    }
+
+    /// Commits what there is so far. Whatever is written later goes straight to the file in place.
+    pub(crate) fn publish(&mut self) -> io::Result<()> {
+        self.writer.flush()?;
+        if !self.direct {
+            self.writer.get_ref().sync_all()?;
+        }
+        let Some((temporary, target)) = self.swap.take() else { return Ok(()) };
+        temporary.persist(&target)?;
         // This makes the new name outlast a power cut, on the systems that can sync a folder.
         let _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
         Ok(())
+    }
+
+    /// The file itself, past the buffer.
+    pub(crate) fn unbuffered(&self) -> &File {
+        self.writer.get_ref()
+    }
+
+    /// Whether this is a pipe or a device, where nothing that is written can be taken back.
+    pub(crate) fn is_direct(&self) -> bool {
+        self.direct
+    }
+}
+
+/// The file that a draft of `path` would replace, or `None` if `path` must be written directly.
+pub(crate) fn replaceable(path: &Path) -> Option<PathBuf> {
+    destination(path).filter(|_| path.is_file() || !path.exists())
+}
+
+/// How the names of the drafts of `target` start. A checksum fits where a long name would not.
+fn draft_prefix(target: &Path) -> String {
+    let mut sum = flate2::Crc::new();
+    sum.update(target.file_name().unwrap_or_default().as_encoded_bytes());
+    format!(".throng-{:08x}-", sum.sum())
+}
+
+/// Removes the drafts of `path` whose writers were killed, after showing each to `last_look`.
+pub(crate) fn sweep(path: &Path, last_look: impl Fn(&Path)) {
+    let Some(target) = replaceable(path) else { return };
+    let prefix = draft_prefix(&target);
+    for entry in fs::read_dir(folder_of(&target)).into_iter().flatten().flatten() {
+        let draft = entry.path();
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && File::options().write(true).open(&draft).is_ok_and(|file| file.try_lock().is_ok())
+        {
+            last_look(&draft);
+            let _ = fs::remove_file(draft);
+        }
     }
 }
 

@@ -1,31 +1,69 @@
-//! Trajectories as NumPy archives. Growing arrays wait in unnamed files until their length is known.
+//! Trajectories as NumPy archives. An array in a zip file cannot grow, so the growing arrays wait in
+//! unnamed files, and each save writes the whole archive anew.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
-use rawzip::ZipArchiveWriter;
+use flate2::CrcWriter;
+use rawzip::{ZipArchive, ZipArchiveWriter};
 
-use crate::atomic::folder_of;
+use super::bookmark::{Extent, foreign};
+use crate::atomic::{folder_of, replaceable};
 use crate::bodies::Table;
+use crate::{AtomicFile, FileError};
+
+/// The name, type and rank of each array that grows. Every number has 8 bytes.
+const GROWING: [(&str, &str, usize); 4] =
+    [("step", "<u8", 1), ("time", "<f8", 1), ("positions", "<f8", 3), ("velocities", "<f8", 3)];
+/// The bytes before the numbers of each array.
+const HEADER_BYTES: usize = 128;
 
 #[derive(Debug)]
 pub(super) struct Spool {
-    /// Steps, times, positions and velocities.
-    growing: [BufWriter<File>; 4],
+    growing: [BufWriter<CrcWriter<File>>; 4],
     frames: usize,
+    /// The frames that this spool last put in the archive.
+    packed: usize,
     first: Table,
 }
 
 impl Spool {
     pub fn new(path: &Path) -> io::Result<Self> {
         // Beside the output, because the system's temporary folder is often memory.
-        let file = || tempfile::tempfile_in(folder_of(path)).map(BufWriter::new);
-        Ok(Self {
-            growing: [file()?, file()?, file()?, file()?],
-            frames: 0,
-            first: Table::default(),
-        })
+        let file =
+            || tempfile::tempfile_in(folder_of(path)).map(CrcWriter::new).map(BufWriter::new);
+        let growing = [file()?, file()?, file()?, file()?];
+        Ok(Self { growing, frames: 0, packed: 0, first: Table::default() })
+    }
+
+    /// Takes up the first `frames` of the archive at `path`, which are of the bodies in `table`.
+    pub fn resume(path: &Path, frames: u64, table: &Table) -> io::Result<Self> {
+        let mut spool = Self { frames: frames as usize, first: table.clone(), ..Self::new(path)? };
+        let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
+        let zip = ZipArchive::from_file(File::open(path)?, &mut buffer).map_err(|_| foreign())?;
+        let mut entries = zip.entries(&mut buffer);
+        for (file, (_, _, rank)) in spool.growing.iter_mut().zip(GROWING) {
+            let place = entries.next_entry().ok().flatten().ok_or_else(foreign)?.wayfinder();
+            let mut array = zip.get_entry(place).map_err(|_| foreign())?.reader();
+            array.read_exact(&mut [0; HEADER_BYTES]).map_err(|_| foreign())?;
+            let numbers = if rank == 1 { 1 } else { table.positions.len() as u64 };
+            let bytes = frames.saturating_mul(8 * numbers);
+            if io::copy(&mut array.take(bytes), file)? != bytes {
+                return Err(foreign());
+            }
+            file.flush()?;
+        }
+        Ok(spool)
+    }
+
+    /// The growing arrays as of the last save.
+    pub fn extent(&self) -> Extent {
+        let sums = self.growing.iter().map(|file| file.get_ref().crc().sum());
+        Extent {
+            length: 16 * self.frames as u64 * (1 + self.first.positions.len() as u64),
+            checksum: sums.fold(0, |all: u32, sum| all.rotate_left(8) ^ sum),
+        }
     }
 
     pub fn push(&mut self, step: u64, time: f64, table: &Table) -> io::Result<()> {
@@ -44,17 +82,24 @@ impl Spool {
         velocities.write_all(&little_endian(&table.velocities))
     }
 
-    pub fn pack(self, out: impl Write) -> io::Result<()> {
+    /// Replaces `path` by an archive of the frames so far. A pipe gets only the `last` one.
+    pub fn save(&mut self, path: &Path, last: bool) -> Result<(), FileError> {
+        if self.packed == self.frames || !(last || replaceable(path).is_some()) {
+            return Ok(());
+        }
+        let mut file = AtomicFile::create(path)?;
+        self.pack(&mut file).map_err(|error| FileError::io(path, "write", &error))?;
+        self.packed = self.frames;
+        file.commit()
+    }
+
+    fn pack(&mut self, out: impl Write) -> io::Result<()> {
         let mut zip = ZipArchiveWriter::new(out);
         let shape = [self.frames, self.first.len(), self.first.dimension];
-        let kinds = [
-            ("step", "<u8", 1),
-            ("time", "<f8", 1),
-            ("positions", "<f8", 3),
-            ("velocities", "<f8", 3),
-        ];
-        for (file, (name, kind, rank)) in self.growing.into_iter().zip(kinds) {
-            let mut file = file.into_inner().map_err(io::IntoInnerError::into_error)?;
+        for (file, (name, kind, rank)) in self.growing.iter_mut().zip(GROWING) {
+            file.flush()?;
+            // Reading it leaves the file at its end again, where the next frame belongs.
+            let mut file = file.get_ref().get_ref();
             file.rewind()?;
             add(&mut zip, name, kind, &shape[..rank], file)?;
         }
@@ -76,7 +121,7 @@ impl Spool {
 }
 
 /// The arrays that are stored once.
-fn fixed(table: &Table) -> [(&str, Option<&Vec<f64>>); 4] {
+pub(super) fn fixed(table: &Table) -> [(&str, Option<&Vec<f64>>); 4] {
     [
         ("masses", Some(&table.masses)),
         ("charges", table.charges.as_ref()),
@@ -85,7 +130,7 @@ fn fixed(table: &Table) -> [(&str, Option<&Vec<f64>>); 4] {
     ]
 }
 
-fn little_endian(values: &[f64]) -> Vec<u8> {
+pub(super) fn little_endian(values: &[f64]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
@@ -101,7 +146,7 @@ fn add(
     let mut out = config.wrap(&mut entry);
     let shape: String = shape.iter().map(|len| format!("{len},")).collect();
     let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({shape}), }}");
-    // Version 1.0, with 118 bytes of header, so that the data starts at byte 128.
+    // Version 1.0, with 118 bytes of header, so that the data starts at `HEADER_BYTES`.
     out.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
     writeln!(out, "{header:<117}")?;
     io::copy(&mut data, &mut out)?;

@@ -3,20 +3,34 @@
 //! Each run fills a new folder, so replacing the index replaces the whole series at once.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use flate2::{Crc, CrcWriter};
 use tempfile::TempDir;
 
+use super::bookmark::{Bookmark, Extent, add_to_checksum, foreign};
+use super::growing::GrowingText;
 use super::spatial;
+use crate::AtomicFile;
 use crate::atomic::folder_of;
 use crate::bodies::Table;
-use crate::{AtomicFile, FileError};
+
+const HEADER: &str =
+    "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"0.1\">\n<Collection>\n";
+const FOOTER: &str = "</Collection>\n</VTKFile>\n";
 
 #[derive(Debug)]
 pub(super) struct Series {
-    folder: TempDir,
-    frames: usize,
+    index: GrowingText,
+    folder: PathBuf,
+    /// Removes the folder, until an index that lists it is in place.
+    draft: Option<TempDir>,
+    frames: u64,
+    /// The checksums of the frames' files, folded into one.
+    checksum: u32,
+    /// Whether the folder still holds the frames that were written after the bookmark.
+    overlong: bool,
 }
 
 fn folder_prefix(index: &Path) -> String {
@@ -24,52 +38,110 @@ fn folder_prefix(index: &Path) -> String {
     stem.replace(|c: char| !c.is_alphanumeric() && c != '-', "_") + "-frames-"
 }
 
-fn frame_name(frame: usize) -> String {
+fn frame_name(frame: u64) -> String {
     format!("frame_{frame:06}.vtu")
 }
 
+fn fold(checksum: u32, frame: &Crc) -> u32 {
+    checksum.rotate_left(1).wrapping_add(frame.sum())
+}
+
 impl Series {
-    pub fn new(path: &Path, index: &mut impl Write) -> io::Result<Self> {
-        let folder =
+    pub fn new(path: &Path, index: AtomicFile) -> io::Result<Self> {
+        let draft =
             tempfile::Builder::new().prefix(&folder_prefix(path)).tempdir_in(folder_of(path))?;
-        writeln!(
-            index,
-            "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"0.1\">\n<Collection>"
-        )?;
-        Ok(Self { folder, frames: 0 })
+        let (mut index, folder) = (GrowingText::new(index, FOOTER), draft.path().to_owned());
+        index.write_all(HEADER.as_bytes())?;
+        Ok(Self { index, folder, draft: Some(draft), frames: 0, checksum: 0, overlong: false })
     }
 
-    pub fn push(&mut self, index: &mut impl Write, time: f64, table: &Table) -> io::Result<()> {
+    /// Goes on after the frames of `bookmark`. Every one is read, since none was synced on its own.
+    pub fn resume(path: &Path, bookmark: Bookmark) -> io::Result<Self> {
+        let index = GrowingText::resume(path, FOOTER, bookmark.extent.length)?;
+        let folder = listed_folder(path, path).ok_or_else(foreign)?;
+        let (frames, mut checksum) = (bookmark.frames, 0);
+        for frame in 0..frames {
+            let (file, mut sum) = (folder.join(frame_name(frame)), Crc::new());
+            File::open(&file).and_then(|file| add_to_checksum(&mut sum, file)).map_err(
+                |error| {
+                    io::Error::new(error.kind(), format!("its frame {}: {error}", file.display()))
+                },
+            )?;
+            checksum = fold(checksum, &sum);
+        }
+        Ok(Self { index, folder, draft: None, frames, checksum, overlong: true })
+    }
+
+    pub fn extent(&self) -> Extent {
+        let index = self.index.extent();
+        Extent { checksum: index.checksum ^ self.checksum, ..index }
+    }
+
+    pub fn push(&mut self, time: f64, table: &Table) -> io::Result<()> {
+        self.cut()?;
         let name = frame_name(self.frames);
-        let mut out = BufWriter::new(File::create(self.folder.path().join(&name))?);
+        let folder = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        let entry = format!("<DataSet timestep=\"{time:?}\" file=\"{folder}/{name}\"/>\n");
+        // The first entry goes out before its frame, so that a killed draft always names its folder.
+        if self.frames == 0 {
+            self.index.write_all(entry.as_bytes())?;
+            self.index.flush()?;
+        }
+        let mut out = io::BufWriter::new(CrcWriter::new(File::create(self.folder.join(name))?));
         grid(&mut out, table)?;
-        out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_data()?;
-        self.frames += 1;
-        let folder = self.folder.path().file_name().unwrap_or_default().to_string_lossy();
-        writeln!(index, "<DataSet timestep=\"{time:?}\" file=\"{folder}/{name}\"/>")
+        out.flush()?;
+        if self.frames > 0 {
+            self.index.write_all(entry.as_bytes())?;
+        }
+        (self.frames, self.checksum) = (self.frames + 1, fold(self.checksum, out.get_ref().crc()));
+        self.index.end_frame()
     }
 
-    pub fn finish(self, path: &Path, mut index: AtomicFile) -> Result<(), FileError> {
-        writeln!(index, "</Collection>\n</VTKFile>")
-            .map_err(|error| FileError::io(path, "write", &error))?;
-        let replaced = frames_of(path);
-        index.commit()?;
-        let _ = self.folder.keep();
-        // Only the replaced series' own frames go; a folder with anything else in it stays.
-        if let Some(folder) = replaced {
-            let mut frame = 0;
-            while fs::remove_file(folder.join(frame_name(frame))).is_ok() {
-                frame += 1;
-            }
-            let _ = fs::remove_dir(folder);
+    /// Puts the index at `path`, and removes the frames of the series that it replaces.
+    pub fn save(&mut self, path: &Path) -> io::Result<()> {
+        self.cut()?;
+        let replaced = self.draft.as_ref().and_then(|_| listed_folder(path, path));
+        self.index.save()?;
+        self.draft.take().map(TempDir::keep);
+        replaced.iter().for_each(|folder| remove_frames(folder, 0));
+        Ok(())
+    }
+
+    pub fn finish(mut self, path: &Path) -> io::Result<()> {
+        self.save(path)?;
+        self.index.finish()
+    }
+
+    /// Drops what came after the bookmark, from the index first, so that it lists no missing frame.
+    fn cut(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.overlong) {
+            self.index.flush()?;
+            remove_frames(&self.folder, self.frames);
         }
         Ok(())
     }
 }
 
-/// The folder of an index that was written here under the same name.
-fn frames_of(path: &Path) -> Option<PathBuf> {
-    let file = path.is_file().then(|| File::open(path))?.ok()?;
+/// Removes the frames of a `draft` of the index at `path`, whose writer was killed.
+pub(super) fn discard(draft: &Path, path: &Path) {
+    listed_folder(draft, path).iter().for_each(|folder| remove_frames(folder, 0));
+}
+
+/// Removes the frames from `first` on, and the folder if that leaves nothing in it.
+fn remove_frames(folder: &Path, first: u64) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let number = name.trim_matches(|c: char| !c.is_ascii_digit()).parse();
+        if number.is_ok_and(|frame| frame >= first && name == frame_name(frame)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    let _ = fs::remove_dir(folder);
+}
+
+/// The folder that `index` lists, if it was written here as, or as a draft of, `path`.
+fn listed_folder(index: &Path, path: &Path) -> Option<PathBuf> {
+    let file = index.is_file().then(|| File::open(index))?.ok()?;
     let line = BufReader::new(file.take(4096)).lines().nth(3)?.ok()?;
     let folder = line.split_once("file=\"")?.1.split_once('/')?.0;
     let suffix = folder.strip_prefix(&folder_prefix(path))?;

@@ -1,6 +1,8 @@
 //! Frames of extended XYZ, for OVITO and ASE.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 use super::spatial;
 use crate::bodies::Table;
@@ -12,8 +14,8 @@ const ELEMENTS: &str = "X H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc 
 
 pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -> io::Result<()> {
     // ASE refuses a species that is not an element, so other kinds go in a column of their own.
-    let elements: std::collections::HashSet<&str> = ELEMENTS.split(' ').collect();
-    let chemical = |all: &&Vec<String>| all.iter().all(|kind| elements.contains(kind.as_str()));
+    static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| ELEMENTS.split(' ').collect());
+    let chemical = |all: &&Vec<String>| all.iter().all(|kind| KNOWN.contains(kind.as_str()));
     let symbols = table.species.as_ref().filter(chemical);
     let types = table.species.as_ref().filter(|_| symbols.is_none());
     let numbers = [("charge", &table.charges), ("softening", &table.softenings)];

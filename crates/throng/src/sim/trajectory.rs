@@ -4,15 +4,18 @@ use std::path::Path;
 
 use throng_io::{AtomicFile, trajectory};
 
-use super::Frame;
+use super::{Bodies, Frame};
 use crate::{Result, ThrongBackend};
 
-/// Fails now if `path` could not be written later, so that a long run is not wasted. It changes nothing.
+/// Fails now if `path` could not be written later, so that a long run is not wasted.
+///
+/// The file stays as it is. Hidden drafts of it that a killed program left behind are removed.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
-    Ok(AtomicFile::create(path).map(drop)?)
+    Ok(AtomicFile::check(path)?)
 }
 
-/// A file of frames, written in constant memory. It takes its place at [`finish`](Self::finish).
+/// A file of frames, written in constant memory. It takes its place at the first
+/// [`save`](Self::save), or else at [`finish`](Self::finish).
 ///
 /// ```
 /// use throng::prelude::*;
@@ -41,12 +44,60 @@ impl Trajectory {
         Ok(Self(trajectory::Writer::create(path.as_ref())?))
     }
 
+    /// Continues the file at `path` from where [`save`](Self::save) gave `bookmark`, with more
+    /// frames of these `bodies`. It ends up as if the program had never stopped.
+    ///
+    /// A file that does not start with the very frames that were saved is refused. Frames that were
+    /// added after the bookmark are dropped once there is something to write, and not before.
+    ///
+    /// ```
+    /// use throng::prelude::*;
+    /// use throng::sim::{Checkpoint, Trajectory};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let [path, saved] = ["eight.csv", "saved"].map(|name| folder.path().join(name));
+    /// let (device, force, rule) = (Default::default(), Gravity::new(), Leapfrog::new(1e-3));
+    /// let sim = Simulation::new(Bodies::<Cpu>::figure_eight(&device)?, force, rule)?;
+    /// let mut file = Trajectory::create(&path)?;
+    /// file.push(&sim.frame())?;
+    /// sim.checkpoint()?.with_notes(file.save()?).write(&saved)?;
+    /// drop((sim, file)); // The program is killed.
+    ///
+    /// let checkpoint = Checkpoint::read(&saved)?;
+    /// let mut sim = Simulation::<Cpu, _, _>::resume(&checkpoint, force, rule, &device)?;
+    /// let mut file = Trajectory::resume(&path, checkpoint.notes(), sim.bodies())?;
+    /// sim.run(10)?;
+    /// file.push(&sim.frame())?;
+    /// file.finish()?;
+    /// // A header, and two frames of three bodies.
+    /// assert_eq!(std::fs::read_to_string(&path).unwrap().lines().count(), 7);
+    /// # Ok::<(), throng::Error>(())
+    /// ```
+    pub fn resume<B: ThrongBackend>(
+        path: impl AsRef<Path>,
+        bookmark: &str,
+        bodies: &Bodies<B>,
+    ) -> Result<Self> {
+        Ok(Self(trajectory::Writer::resume(path.as_ref(), bookmark, &bodies.to_table()?)?))
+    }
+
     /// Adds a frame, which must be of the same bodies as the first.
     pub fn push<B: ThrongBackend>(&mut self, frame: &Frame<B>) -> Result<()> {
         Ok(self.0.push(frame.step, frame.time, &frame.bodies.to_table()?)?)
     }
 
-    /// Completes the file and moves it into place. Dropping it instead leaves any earlier file as it was.
+    /// Puts the frames so far in place, where they outlast a kill, and gives a bookmark for
+    /// [`resume`](Self::resume): a short line of text, to keep in the notes of a checkpoint. Save
+    /// the trajectory first, and write the checkpoint second.
+    ///
+    /// There must be at least one frame. A `.npz` file is written anew each time; the other
+    /// formats only grow.
+    pub fn save(&mut self) -> Result<String> {
+        Ok(self.0.save()?)
+    }
+
+    /// Completes the file and moves it into place. Dropping a trajectory that was never saved
+    /// leaves any earlier file as it was.
     pub fn finish(self) -> Result<()> {
         Ok(self.0.finish()?)
     }
