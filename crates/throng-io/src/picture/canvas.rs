@@ -81,7 +81,7 @@ impl Canvas {
         for step in 0..=steps as usize {
             let at = [0, 1].map(|axis| from[axis] + (to[axis] - from[axis]) * step as f32 / steps);
             self.around(at, width / 2.0 + 0.5, |pixel, [x, y]| {
-                brighten(pixel, hue, light * (width / 2.0 + 0.5 - x.hypot(y)).min(1.0));
+                brighten(pixel, hue, light * (width / 2.0 + 0.5 - (x * x + y * y).sqrt()).min(1.0));
             });
         }
     }

@@ -3,13 +3,18 @@
 mod canvas;
 mod framing;
 mod plot;
+mod reel;
 mod scene;
+mod trails;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use framing::{Framing, View};
 pub use plot::energy_error;
+use reel::{Moment, Reel};
+use scene::Scene;
+use trails::Trails;
 
 use crate::bodies::Table;
 use crate::{AtomicFile, FileError};
@@ -26,19 +31,18 @@ pub fn snapshot(path: &Path, time: f64, table: &Table) -> Result<(), FileError> 
 
 /// A picture of a run, seen along z.
 ///
-/// Frames wait in an unnamed file, at 24 bytes a body, so that one view can be fitted to them all.
+/// Frames wait in an unnamed file, at 48 bytes a body, so that one view can be fitted to them all.
 /// Sizes, colours, names and the periodic box come from the first frame.
 #[derive(Debug)]
 pub struct Film {
     path: PathBuf,
-    file: AtomicFile,
     animated: bool,
     size: [u16; 2],
-    spool: BufWriter<File>,
+    reel: Reel,
     frames: usize,
     first: Table,
     times: [f64; 2],
-    framing: framing::Framing,
+    framing: Framing,
     broken: bool,
 }
 
@@ -54,20 +58,17 @@ impl Film {
     }
 
     fn create(path: &Path, animated: bool, size: [u16; 2]) -> Result<Self, FileError> {
-        let file = AtomicFile::create(path)?;
-        let spool = tempfile::tempfile_in(crate::atomic::folder_of(path))
-            .or_else(|_| tempfile::tempfile())
-            .map_err(|error| FileError::io(path, "write", &error))?;
+        AtomicFile::check(path)?;
+        let reel = Reel::new(path).map_err(|error| FileError::io(path, "write", &error))?;
         Ok(Self {
             path: path.to_owned(),
-            file,
             animated,
             size,
-            spool: BufWriter::new(spool),
+            reel,
             frames: 0,
             first: Table::default(),
             times: [0.0; 2],
-            framing: framing::Framing::default(),
+            framing: Framing::default(),
             broken: false,
         })
     }
@@ -91,77 +92,91 @@ impl Film {
             let cause = "every frame needs the same number of bodies, and at least one";
             return Err(FileError::invalid(&self.path, cause));
         }
-        let mut points = vec![[0.0; 3]; table.len()];
-        for (point, position) in points.iter_mut().zip(table.positions.chunks(table.dimension)) {
-            point[..position.len()].copy_from_slice(position);
-            for (value, edge) in point.iter_mut().zip(self.first.periodic_box.iter().flatten()) {
-                *value = value.rem_euclid(*edge);
-            }
+        if self.frames == 0 {
+            self.framing = Framing::new(&table.masses);
         }
-        self.framing.add(&points);
+        let moment = Moment::new(time, table, self.first.periodic_box.as_deref());
+        self.framing.add(&moment);
         (self.frames, self.times[1]) = (self.frames + 1, time);
-        let written = self
-            .spool
-            .write_all(&time.to_ne_bytes())
-            .and_then(|()| self.spool.write_all(bytemuck::cast_slice(&points)));
+        let written = self.reel.push(&moment);
         self.broken |= written.is_err();
         written.map_err(|error| FileError::io(&self.path, "write", &error))
     }
 
     /// Draws the picture and moves it into place. Dropping the film instead leaves no trace.
-    pub fn finish(mut self) -> Result<(), FileError> {
+    pub fn finish(self) -> Result<(), FileError> {
+        self.finish_unless(&mut || false).map(drop)
+    }
+
+    /// The same, but asks `stop` before each frame, and leaves no trace if it says so. Gives whether
+    /// the picture was drawn.
+    pub fn finish_unless(mut self, stop: &mut dyn FnMut() -> bool) -> Result<bool, FileError> {
         if self.frames == 0 || self.broken {
             return Err(FileError::invalid(
                 &self.path,
                 "the picture is not saved: frames are missing",
             ));
         }
-        self.render().map_err(|error| FileError::io(&self.path, "write", &error))?;
-        self.file.commit()
+        let mut file = AtomicFile::create(&self.path)?;
+        match self.render(&mut file, stop) {
+            Ok(true) => file.commit().map(|()| true),
+            stopped => stopped.map_err(|error| FileError::io(&self.path, "write", &error)),
+        }
     }
 
-    fn render(&mut self) -> io::Result<()> {
-        self.spool.rewind()?;
-        let mut spool = io::BufReader::new(self.spool.get_mut());
-        let view = match &self.first.periodic_box {
-            Some(edges) => [[0.0, edges[0]], [0.0, edges[1]]],
-            None => self.framing.view(),
-        };
-        let mut scene = scene::Scene::new(&self.first, view, self.size);
-        let mut points = vec![[0.0; 3]; self.first.len()];
+    fn render(&mut self, out: impl Write, stop: &mut dyn FnMut() -> bool) -> io::Result<bool> {
+        let edges = self.first.periodic_box.as_deref();
+        let bounds = edges.map_or_else(|| self.framing.bounds(), |e| [[0.0, e[0]], [0.0, e[1]]]);
+        let view = View::new(bounds, self.size);
+        let scene = Scene::new(&self.first, view, self.framing.massive());
+        let mut trails = Trails::new(view, &scene.hues, &scene.prominent, edges);
         let [start, end] = self.times;
         let resolution = if start == end { end.abs() } else { (end - start).abs() } / 100.0;
-        let shown = self.frames.min(MAX_SHOWN);
-        let mut done = 0;
-        // Plays on to the moment of picture `index`, and gives its caption.
-        let mut play = |scene: &mut scene::Scene, index: usize, fading: f32| {
-            scene.fade(fading / shown as f32);
-            let mut time = [0; 8];
-            while done <= index * (self.frames - 1) / (shown - 1).max(1) {
-                spool.read_exact(&mut time)?;
-                spool.read_exact(bytemuck::cast_slice_mut(&mut points))?;
-                scene.advance(&points);
-                done += 1;
-            }
-            io::Result::Ok(format!("t = {}", canvas::label(f64::from_ne_bytes(time), resolution)))
+        let draw = |trails: &Trails<'_>, moment: &Moment| {
+            let caption = format!("t = {}", canvas::label(moment.time, resolution));
+            scene.draw(trails.canvas(), moment, &caption)
         };
-        if !self.animated {
-            let caption =
-                (0..shown).try_fold(String::new(), |_, index| play(&mut scene, index, 0.4))?;
-            return scene.draw(&caption).write_png(&mut self.file);
+
+        let (frames, animated, mut read) = (self.frames, self.animated, self.reel.play()?);
+        let mut now = Moment::new(start, &self.first, edges);
+        read(&mut now)?;
+        let (mut before, mut played) = (now.clone(), 0);
+        // Plays on to frame `last`, unless it is stopped.
+        let mut play = |trails: &mut Trails<'_>, now: &mut Moment, last: usize| {
+            while !stop() {
+                if played == last {
+                    return io::Result::Ok(true);
+                }
+                std::mem::swap(&mut before, now);
+                read(now)?;
+                played += 1;
+                // An animation fades as it goes. A still is drawn faded, and keeps longer trails.
+                let age = if animated { 0.0 } else { 0.4 * (last - played) as f32 / frames as f32 };
+                trails.draw([&before, now], age, 1.0 / frames as f32);
+            }
+            Ok(false)
+        };
+        if !animated {
+            if !play(&mut trails, &mut now, frames - 1)? {
+                return Ok(false);
+            }
+            return draw(&trails, &now).write_png(out).map(|()| true);
         }
-        let [width, height] = self.size;
-        let mut gif = gif::Encoder::new(&mut self.file, width, height, &canvas::palette())
-            .map_err(io::Error::other)?;
+        let ([width, height], shown) = (self.size, frames.min(MAX_SHOWN));
+        let mut gif =
+            gif::Encoder::new(out, width, height, &canvas::palette()).map_err(io::Error::other)?;
         gif.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
         for index in 0..shown {
-            let caption = play(&mut scene, index, 1.0)?;
-            let buffer = scene.draw(&caption).indices().into();
+            trails.fade(1.0 / shown as f32);
+            if !play(&mut trails, &mut now, index * (frames - 1) / (shown - 1).max(1))? {
+                return Ok(false);
+            }
+            let buffer = draw(&trails, &now).indices().into();
             // In hundredths of a second, with a pause before the loop starts again.
             let delay = if index + 1 == shown { 100 } else { (400 / shown).clamp(4, 25) as u16 };
             let frame = gif::Frame { width, height, delay, buffer, ..gif::Frame::default() };
             gif.write_frame(&frame).map_err(io::Error::other)?;
         }
-        gif.into_inner().map(drop).map_err(io::Error::other)
+        gif.into_inner().map(|_| true).map_err(io::Error::other)
     }
 }

@@ -1,117 +1,89 @@
 //! Draws bodies seen from above: a few as glowing discs, many as starlight, a fluid as shaded balls.
 
 use super::canvas::{BLUE, Canvas, GREY, PURE, Point, brighten, label, round_step};
-use super::framing::Bounds;
+use super::framing::{FEW, View};
+use super::reel::Moment;
 use crate::bodies::{Table, number_kinds};
-
-/// Up to this many bodies are drawn as discs with long trails.
-const FEW: usize = 100;
 
 pub(super) struct Scene<'a> {
     first: &'a Table,
-    hues: Vec<u8>,
-    heaviest: f64,
-    centre: [f64; 2],
-    /// Pixels per unit of length.
-    scale: f64,
-    trails: Canvas,
-    /// Where each body is on the canvas, and its z.
-    places: Vec<(Point, f64)>,
+    view: View,
+    pub hues: Vec<u8>,
+    /// The bodies that have discs and long trails: all of a few, or the massive ones of a crowd.
+    pub prominent: Vec<usize>,
 }
 
+/// Where a body is on the canvas, and its z.
+type Place = (Point, f64);
+
 impl<'a> Scene<'a> {
-    pub fn new(first: &'a Table, view: Bounds, size: [u16; 2]) -> Self {
-        let fits =
-            [0, 1].map(|axis| 0.82 * f64::from(size[axis]) / (view[axis][1] - view[axis][0]));
-        Self {
-            first,
-            hues: hues(first),
-            heaviest: first.masses.iter().copied().fold(f64::MIN_POSITIVE, f64::max),
-            centre: view.map(|[low, high]| low / 2.0 + high / 2.0),
-            scale: Some(fits[0].min(fits[1])).filter(|scale| scale.is_normal()).unwrap_or(100.0),
-            trails: Canvas::new(size),
-            places: Vec::new(),
+    pub fn new(first: &'a Table, view: View, massive: impl Iterator<Item = usize>) -> Self {
+        let mut hues = hues(first);
+        let prominent = match first.len() {
+            n @ ..=FEW => (0..n).collect(),
+            _ if first.periodic_box.is_some() => Vec::new(),
+            _ => massive.collect(),
+        };
+        // In a crowd of one colour, the massive bodies take the others.
+        if hues.iter().all(|&hue| hue == BLUE) {
+            let others = (0..GREY).filter(|&hue| hue != BLUE).cycle();
+            let massive = prominent.iter().filter(|_| first.len() > FEW);
+            massive.zip(others).for_each(|(&body, hue)| hues[body] = hue);
         }
+        Self { first, view, hues, prominent }
     }
 
-    fn place(&self, x: f64, y: f64) -> Point {
-        let offsets = [x - self.centre[0], self.centre[1] - y];
-        [0, 1].map(|a| {
-            (f64::from(self.trails.size[a]) / 2.0 + (offsets[a] * self.scale).clamp(-1e6, 1e6))
-                as f32
-        })
-    }
-
-    /// Moves the bodies, drawing their trails.
-    pub fn advance(&mut self, points: &[[f64; 3]]) {
-        let places: Vec<_> = points.iter().map(|&[x, y, z]| (self.place(x, y), z)).collect();
-        let n = places.len();
-        let (width, light) =
-            if n <= FEW { (1.8, PURE) } else { (1.0, (15.0 / (n as f32).sqrt()).min(0.4)) };
-        // A longer move has crossed the periodic boundary.
-        let edges = self.first.periodic_box.as_ref();
-        let longest =
-            edges.map_or(f64::INFINITY, |edges| edges[0].min(edges[1]) * self.scale / 2.0);
-        if (edges.is_none() && light > 0.05) || n <= FEW {
-            for (((from, _), (to, _)), &hue) in self.places.iter().zip(&places).zip(&self.hues) {
-                if f64::from((to[0] - from[0]).hypot(to[1] - from[1])) < longest {
-                    self.trails.line(*from, *to, width, hue, light);
-                }
+    /// Draws the bodies of `moment` over their trails, with a caption and a scale.
+    pub fn draw(&self, mut canvas: Canvas, moment: &Moment, caption: &str) -> Canvas {
+        let place = |&[[x, y, z], _]: &[[f64; 3]; 2]| (self.view.place(x, y), z);
+        let places: Vec<Place> = moment.bodies.iter().map(place).collect();
+        if let Some(edges) = &self.first.periodic_box {
+            self.balls(&mut canvas, &places, edges);
+        } else {
+            if places.len() > FEW {
+                self.starlight(&mut canvas, &places);
             }
-        }
-        self.places = places;
-    }
-
-    /// Dims the trails as `share` of the run goes by.
-    pub fn fade(&mut self, share: f32) {
-        let kept = (-share * if self.places.len() <= FEW { 3.0 } else { 50.0 }).exp();
-        for (_, light) in &mut self.trails.pixels {
-            *light = if *light < 0.01 { 0.0 } else { *light * kept };
-        }
-    }
-
-    pub fn draw(&self, caption: &str) -> Canvas {
-        let mut canvas = self.trails.clone();
-        match &self.first.periodic_box {
-            Some(edges) => self.balls(&mut canvas, edges),
-            None if self.places.len() <= FEW => self.discs(&mut canvas),
-            None => self.starlight(&mut canvas),
+            self.discs(&mut canvas, &places);
         }
         canvas.text([14.0, 10.0], 0.0, caption);
         let [width, height] = canvas.size.map(f32::from);
-        let length = round_step(f64::from(width) / 5.0 / self.scale);
-        let end = 16.0 + (length * self.scale) as f32;
+        let length = round_step(f64::from(width) / 5.0 / self.view.scale);
+        let end = 16.0 + (length * self.view.scale) as f32;
         canvas.line([16.0, height - 18.5], [end, height - 18.5], 1.0, GREY, PURE);
         canvas.text([end + 8.0, height - 29.0], 0.0, &label(length, length));
         canvas
     }
 
-    fn discs(&self, canvas: &mut Canvas) {
+    fn discs(&self, canvas: &mut Canvas, places: &[Place]) {
+        let (bodies, masses) = (&self.prominent, &self.first.masses);
         let zoom = f32::from(canvas.size[0].min(canvas.size[1])) / 640.0;
-        let largest = if self.places.len() <= 20 { 4.5 } else { 1.5 };
-        for (body, &(at, _)) in self.places.iter().enumerate() {
-            let weight = (self.first.masses[body] / self.heaviest).max(0.0).powf(0.25) as f32;
-            let radius = zoom * (2.5 + largest * weight);
+        let largest = if bodies.len() <= 20 { 4.5 } else { 1.5 };
+        let heaviest = bodies.iter().map(|&body| masses[body]).fold(f64::MIN_POSITIVE, f64::max);
+        for (rank, &body) in bodies.iter().enumerate() {
+            let (at, weight) = (places[body].0, (masses[body] / heaviest).max(0.0).powf(0.25));
+            let radius = zoom * (2.5 + largest * weight as f32);
             canvas.around(at, 4.0 * radius, |pixel, [x, y]| {
                 let r = x.hypot(y) / radius;
                 let core = (radius * (1.0 - r) + 0.5).clamp(0.0, 1.0) * (1.0 - 0.22 * r * r);
                 brighten(pixel, self.hues[body], core.max(0.9 * (-1.1 * r).exp() - 0.012));
             });
-            if let Some(names) = self.first.names.as_ref().filter(|names| names.len() <= 12) {
+            if let Some(names) = self.first.names.as_ref().filter(|_| bodies.len() <= 12) {
                 let name: String = names[body].chars().take(20).collect();
-                let crowded =
-                    |(other, _): &(Point, f64)| (other[0] - at[0]).hypot(other[1] - at[1]) < 30.0;
-                if !self.places[..body].iter().any(crowded) {
+                let crowded = |&other: &usize| {
+                    let [x, y] = places[other].0;
+                    (x - at[0]).hypot(y - at[1]) < 30.0
+                };
+                if !bodies[..rank].iter().any(crowded) {
                     canvas.text([at[0] + radius + 5.0, at[1] - 22.0], 0.0, &name);
                 }
             }
         }
     }
 
-    fn starlight(&self, canvas: &mut Canvas) {
+    fn starlight(&self, canvas: &mut Canvas, places: &[Place]) {
         let mut sky = Canvas::new(canvas.size);
-        let gain = (sky.pixels.len() as f32 / 80.0 / self.places.len() as f32).min(3.0);
-        for (&(at, _), &hue) in self.places.iter().zip(&self.hues) {
+        let gain = (sky.pixels.len() as f32 / 80.0 / places.len() as f32).min(3.0);
+        for (&(at, _), &hue) in places.iter().zip(&self.hues) {
             sky.around(at, 2.0, |pixel, [x, y]| {
                 let light = gain * (-1.1 * (x * x + y * y)).exp();
                 *pixel = (if 3.0 * light > pixel.1 { hue } else { pixel.0 }, pixel.1 + light);
@@ -122,20 +94,21 @@ impl<'a> Scene<'a> {
         }
     }
 
-    fn balls(&self, canvas: &mut Canvas, edges: &[f64]) {
+    fn balls(&self, canvas: &mut Canvas, places: &[Place], edges: &[f64]) {
         let corners = [[0.0, 0.0], [edges[0], 0.0], [edges[0], edges[1]], [0.0, edges[1]]]
-            .map(|[x, y]| self.place(x, y));
+            .map(|[x, y]| self.view.place(x, y));
         for side in 0..4 {
             canvas.line(corners[side], corners[(side + 1) % 4], 1.2, GREY, 0.45);
         }
-        let spacing = (edges.iter().product::<f64>() / self.places.len() as f64)
-            .powf(1.0 / edges.len() as f64);
-        let radius = ((if edges.len() == 2 { 0.36 } else { 0.22 } * spacing * self.scale) as f32)
+        let spacing =
+            (edges.iter().product::<f64>() / places.len() as f64).powf(1.0 / edges.len() as f64);
+        let radius = ((if edges.len() == 2 { 0.36 } else { 0.22 } * spacing * self.view.scale)
+            as f32)
             .clamp(0.8, f32::from(canvas.size[1]) / 30.0 + 1.0);
-        let mut order: Vec<usize> = (0..self.places.len()).collect();
-        order.sort_by(|&a, &b| self.places[a].1.total_cmp(&self.places[b].1));
+        let mut order: Vec<usize> = (0..places.len()).collect();
+        order.sort_by(|&a, &b| places[a].1.total_cmp(&places[b].1));
         for body in order {
-            let (at, z) = self.places[body];
+            let (at, z) = places[body];
             let nearness = edges.get(2).map_or(1.0, |depth| 0.25 + 0.75 * (z / depth) as f32);
             canvas.around(at, radius + 0.5, |pixel, [x, y]| {
                 let cover = (radius + 0.5 - x.hypot(y)).clamp(0.0, 1.0);

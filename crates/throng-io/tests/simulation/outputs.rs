@@ -1,5 +1,9 @@
 //! Trajectories, checkpoints, pictures and the replacing of files.
 
+mod continuing;
+#[cfg(feature = "pictures")]
+mod pictures;
+
 use std::fs;
 
 use throng_io::array::Npz;

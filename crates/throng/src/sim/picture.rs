@@ -8,7 +8,10 @@ use super::Frame;
 use crate::{Result, ThrongBackend};
 
 /// An animation or a snapshot, seen along z. It is drawn at [`finish`](Self::finish), so that one
-/// view fits all frames; until then they wait on disk, at 24 bytes a body.
+/// view fits all frames; until then they wait on disk, at 48 bytes a body.
+///
+/// A body leaves a trail only where the frames resolve its path, which takes about eight frames
+/// an orbit.
 ///
 /// ```
 /// use throng::prelude::*;
@@ -54,6 +57,12 @@ impl Picture {
     /// Draws the picture and moves it into place.
     pub fn finish(self) -> Result<()> {
         Ok(self.0.finish()?)
+    }
+
+    /// Draws the picture as [`finish`](Self::finish) does, but asks `stop` before each frame. If
+    /// it says so, this gives `false` and leaves any earlier file as it was.
+    pub fn finish_unless(self, mut stop: impl FnMut() -> bool) -> Result<bool> {
+        Ok(self.0.finish_unless(&mut stop)?)
     }
 }
 

@@ -1,0 +1,59 @@
+//! The frames of a picture, waiting in an unnamed file until they are drawn.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::path::Path;
+
+use crate::bodies::Table;
+
+/// One frame.
+#[derive(Clone, Debug)]
+pub(super) struct Moment {
+    pub time: f64,
+    /// The position and the velocity of each body, with z = 0 in two dimensions.
+    pub bodies: Vec<[[f64; 3]; 2]>,
+}
+
+impl Moment {
+    /// The bodies of `table`, moved into the periodic box that has these `edges`.
+    pub fn new(time: f64, table: &Table, edges: Option<&[f64]>) -> Self {
+        let d = table.dimension;
+        let body = |(position, velocity): (&[f64], &[f64])| {
+            let mut body = [[0.0; 3]; 2];
+            body[0][..d].copy_from_slice(position);
+            body[1][..d].copy_from_slice(velocity);
+            for (value, edge) in body[0].iter_mut().zip(edges.into_iter().flatten()) {
+                *value = value.rem_euclid(*edge);
+            }
+            body
+        };
+        let bodies = table.positions.chunks(d).zip(table.velocities.chunks(d)).map(body);
+        Self { time, bodies: bodies.collect() }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Reel(BufWriter<File>);
+
+impl Reel {
+    /// A reel beside `path` if it can be, because the system's temporary folder is often memory.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let file = tempfile::tempfile_in(crate::atomic::folder_of(path));
+        Ok(Self(BufWriter::new(file.or_else(|_| tempfile::tempfile())?)))
+    }
+
+    pub fn push(&mut self, moment: &Moment) -> io::Result<()> {
+        self.0.write_all(&moment.time.to_ne_bytes())?;
+        self.0.write_all(bytemuck::cast_slice(&moment.bodies))
+    }
+
+    /// A function that reads each frame in turn, from the first, into one of the same size.
+    pub fn play(&mut self) -> io::Result<impl FnMut(&mut Moment) -> io::Result<()>> {
+        self.0.rewind()?;
+        let mut file = BufReader::new(self.0.get_ref());
+        Ok(move |moment: &mut Moment| {
+            file.read_exact(bytemuck::bytes_of_mut(&mut moment.time))?;
+            file.read_exact(bytemuck::cast_slice_mut(&mut moment.bodies))
+        })
+    }
+}
