@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use throng_io::bodies::Table;
 
-use super::{Bodies, Orbit, centre, table, unit};
+use super::{Bodies, Orbit, admit, centre, table, unit};
 use crate::{Error, Key, KeyRng, Placement, Result, ThrongBackend};
 
 fn direction(rng: &mut KeyRng, length: f64) -> [f64; 3] {
@@ -18,7 +18,7 @@ impl<B: ThrongBackend> Bodies<B> {
     /// the energy is −1/4 up to sampling noise. The outermost 0.1% of the mass is not drawn.
     pub fn plummer(n: usize, key: Key, on: impl Into<Placement<B>>) -> Result<Self> {
         let on = on.into();
-        B::admit(&on.device, on.precision, n.saturating_mul(3))?;
+        admit(n, 3, &on)?;
         let (scale, mut rng) = (3.0 * PI / 16.0, key.rng());
         let (mut positions, mut velocities) =
             (Vec::with_capacity(3 * n), Vec::with_capacity(3 * n));
@@ -49,7 +49,7 @@ impl<B: ThrongBackend> Bodies<B> {
         on: impl Into<Placement<B>>,
     ) -> Result<Self> {
         let (on, mut rng) = (on.into(), key.rng());
-        B::admit(&on.device, on.precision, n.saturating_mul(dimension.max(1)))?;
+        admit(n, dimension, &on)?;
         let positions = (0..n * dimension).map(|_| 2.0 * unit(&mut rng) - 1.0).collect();
         Self::from_table(
             table(dimension, positions, vec![0.0; n * dimension], vec![1.0 / n as f64; n]),
@@ -68,7 +68,7 @@ impl<B: ThrongBackend> Bodies<B> {
         on: impl Into<Placement<B>>,
     ) -> Result<Self> {
         let on = on.into();
-        B::admit(&on.device, on.precision, n.saturating_mul(3))?;
+        admit(n, 3, &on)?;
         Self::from_table(disc(n, disc_mass, softening, key)?, &on)?.centred()
     }
 
@@ -76,7 +76,7 @@ impl<B: ThrongBackend> Bodies<B> {
     /// that draws out tidal tails. They are made for G = 1 and a softening of 0.1.
     pub fn galaxy_collision(n: usize, key: Key, on: impl Into<Placement<B>>) -> Result<Self> {
         let (on, keys) = (on.into(), key.split::<2>());
-        B::admit(&on.device, on.precision, n.saturating_mul(3))?;
+        admit(n, 3, &on)?;
         let orbit = Orbit {
             semi_major_axis: 3.0,
             eccentricity: 0.55,

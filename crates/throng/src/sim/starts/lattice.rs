@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::{Bodies, centre, table, unit};
+use super::{Bodies, admit, centre, table, unit};
 use crate::{Error, Key, Placement, Result, ThrongBackend};
 
 /// An arrangement of atoms.
@@ -58,7 +58,7 @@ impl<B: ThrongBackend> Bodies<B> {
         }
         let (on, basis, mut rng) = (on.into(), lattice.basis(), key.rng());
         let d = basis[0].len();
-        B::admit(&on.device, on.precision, n.saturating_mul(d))?;
+        admit(n, d, &on)?;
         let sites = |cells: usize| basis.len() * cells.pow(d as u32);
         let cells = (1..).find(|&cells| sites(cells) >= n).unwrap_or(1);
         let side = (n as f64 / density).powf(1.0 / d as f64);

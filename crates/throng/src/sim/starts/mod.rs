@@ -11,7 +11,27 @@ use rand::Rng;
 use throng_io::bodies::Table;
 
 use super::Bodies;
-use crate::KeyRng;
+use crate::{Error, KeyRng, Placement, Result, ThrongBackend};
+
+/// Fails if `n` bodies cannot be made. They are drawn on the host in f64, all columns at once, and
+/// a failure to allocate one of those would abort the process.
+fn admit<B: ThrongBackend>(n: usize, dimension: usize, on: &Placement<B>) -> Result<()> {
+    let coordinates = n.saturating_mul(dimension.max(1));
+    B::admit(&on.device, on.precision, coordinates)?;
+    // Positions, velocities, masses, and a copy of one of them on its way to the device.
+    let numbers = coordinates.saturating_mul(3).saturating_add(n);
+    let mut probe = Vec::<f64>::new();
+    let fits = probe.try_reserve_exact(numbers).is_ok();
+    // The optimiser may take an allocation that is never used to have succeeded.
+    std::hint::black_box(probe);
+    if fits {
+        return Ok(());
+    }
+    let gigabytes = numbers as f64 * 8e-9;
+    Err(Error::TooLarge(format!(
+        "{n} bodies need {gigabytes:.1} GB, which does not fit in memory; use fewer"
+    )))
+}
 
 /// Uniform in [0, 1). It is made here so that no change in `rand` can change a preset.
 fn unit(rng: &mut KeyRng) -> f64 {
