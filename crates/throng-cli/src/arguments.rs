@@ -97,12 +97,13 @@ pub struct Outputs {
     /// Write the last state to this CSV file
     #[arg(long = "final", value_name = "OUT.csv")]
     pub last: Option<PathBuf>,
-    /// Write frames to a .xyz, .npz, .csv or .pvd (VTK) file
+    /// Write frames to a .xyz, .npz, .csv or .pvd (VTK) file; `resume` continues the run's own
     #[arg(long, value_name = "OUT")]
     pub trajectory: Option<PathBuf>,
     /// The steps between frames of the trajectory; the first and last state are always in it
-    #[arg(long, default_value_t = 1, requires = "trajectory", value_name = "K", value_parser = value_parser!(u64).range(1..))]
-    pub every: u64,
+    /// [default: 1, or as before in a trajectory that is continued]
+    #[arg(long, requires = "trajectory", value_name = "K", value_parser = value_parser!(u64).range(1..))]
+    pub every: Option<u64>,
     /// Draw an animation with trails
     #[arg(long, value_name = "OUT.gif")]
     pub gif: Option<PathBuf>,

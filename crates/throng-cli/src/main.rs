@@ -2,13 +2,31 @@
 //!
 //! Results go to standard output, and progress and notices to standard error.
 
+/// Takes the place of the standard macro in the whole crate. That one panics when standard error
+/// is full or its terminal has closed, and a message that nobody can read must not end a run.
+macro_rules! eprintln {
+    ($($argument:tt)*) => {{
+        let _ = std::io::Write::write_fmt(
+            &mut std::io::stderr(),
+            format_args!("{}\n", format_args!($($argument)*)),
+        );
+    }};
+}
+
 mod arguments;
 mod bodies_file;
 mod context;
 mod forces;
+mod limits;
+mod names;
+mod notes;
 mod outcome;
 mod outputs;
 mod physics;
+mod pictures;
+mod run;
+mod schedule;
+mod signals;
 mod simulate;
 
 use std::io::{self, Write};
@@ -17,8 +35,8 @@ use std::process::ExitCode;
 use arguments::Command;
 use clap::Parser;
 use context::Context;
+use notes::Notes;
 use outcome::{Interrupted, Outcome};
-use simulate::Notes;
 use throng::profile::Profiler;
 use throng::sim::Checkpoint;
 use throng::{BackendKind, Choice, Precision, Task, ThrongBackend};
@@ -27,22 +45,21 @@ fn main() -> ExitCode {
     match run(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<Interrupted>() => ExitCode::from(130),
-        // A reader such as `head` has seen enough.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
-            eprintln!("error: {error}");
+            // The errors of files are the library's own, so a bare one is that of standard output.
+            match error.downcast_ref().map(io::Error::kind) {
+                // A reader such as `head` has seen enough.
+                Some(io::ErrorKind::BrokenPipe) => return ExitCode::SUCCESS,
+                Some(_) => eprintln!("error: cannot write to standard output: {error}"),
+                None => eprintln!("error: {error}"),
+            }
             ExitCode::FAILURE
         }
     }
 }
 
 fn run(command: Command) -> Outcome {
+    limits::survive_large_files();
     let (machine, saved) = match &command {
         Command::Devices => return devices(),
         Command::Forces(forces) => (&forces.machine, None),
@@ -53,9 +70,13 @@ fn run(command: Command) -> Outcome {
             (&resume.machine, Some((checkpoint, notes)))
         }
     };
-    if let Some(threads) = machine.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
-    }
+    // Left to start them on first use, rayon would panic if it could not. For it, 0 means all.
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(machine.threads.unwrap_or(0).into())
+        .build_global()
+        .map_err(|error| {
+            format!("cannot start the threads: {error}; ask for fewer with --threads")
+        })?;
     let choice = machine.choose(saved.as_ref().map(|(_, notes)| notes.backend.as_str()))?;
     let usual = if choice.kind().is_gpu() { Precision::F32 } else { Precision::F64 };
     let precision = machine

@@ -228,6 +228,11 @@ impl Law {
 }
 
 impl Stepping {
+    /// The length of every step, unless the integrator chooses it.
+    pub fn fixed_dt(&self) -> Option<f64> {
+        (self.integrator != Rule::Radau15).then_some(self.dt)
+    }
+
     pub fn build<B: ThrongBackend>(&self) -> Outcome<Box<dyn Integrator<B>>> {
         let Self { dt, integrator: rule, max_dt, tolerance, temperature, friction, seed } = *self;
         check_flags(

@@ -1,40 +1,17 @@
-//! `throng simulate` and `throng resume`.
+//! `throng simulate` and `throng resume`: the making of the simulation that is then run.
 
-use std::io::{self, Write};
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use throng::sim::{Bodies, Checkpoint, Simulation};
 use throng::{Key, ThrongBackend};
 
-use crate::arguments::{End, Outputs, Preset, Resume, Simulate};
+use crate::arguments::{Preset, Resume, Simulate};
 use crate::context::Context;
-use crate::outcome::{Interrupted, Outcome};
-use crate::outputs::Files;
-use crate::physics::{Force, Law, Run, Stepping};
-
-/// What the command keeps in a checkpoint's notes, as JSON.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Notes {
-    pub backend: String,
-    energy_initial: f64,
-    law: Law,
-    stepping: Stepping,
-}
-
-impl Notes {
-    pub fn of(checkpoint: &Checkpoint, path: &Path) -> Outcome<Self> {
-        serde_json::from_str(checkpoint.notes()).map_err(|_| {
-            let path = path.display();
-            format!("{path}: this command did not write the checkpoint, so it cannot tell the force law; use `Simulation::resume`").into()
-        })
-    }
-}
+use crate::names;
+use crate::notes::Notes;
+use crate::outcome::Outcome;
+use crate::physics::{Force, Law};
+use crate::run::Runner;
 
 fn generate<B: ThrongBackend>(
     preset: Preset,
@@ -72,7 +49,7 @@ fn generate<B: ThrongBackend>(
 }
 
 pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Outcome {
-    let files = Files::create(&settings.outputs, settings.file.as_deref(), false)?;
+    names::check(&settings.outputs, settings.file.as_deref(), false)?;
     let mut law = settings.law.clone();
     let bodies = match (settings.preset, &settings.file) {
         (Some(preset), _) => generate(preset, settings, &mut law, context)?,
@@ -81,14 +58,17 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
         }
     };
     let bodies = law.prepare(if settings.compensated { bodies.compensated() } else { bodies })?;
+    let started = Instant::now();
     let sim = Simulation::new(bodies, law.build()?, settings.stepping.build()?)?;
+    let elapsed = started.elapsed();
     let notes = Notes {
         backend: context.backend.name().into(),
         energy_initial: sim.energy()?,
         law,
         stepping: settings.stepping.clone(),
+        trajectory: None,
     };
-    carry_out(sim, &notes, settings.end, files, &settings.outputs)
+    Runner { sim, notes, outputs: &settings.outputs, elapsed }.carry_out(settings.end, false)
 }
 
 pub fn resume<B: ThrongBackend>(
@@ -96,102 +76,15 @@ pub fn resume<B: ThrongBackend>(
     (checkpoint, notes): (Checkpoint, Notes),
     context: &Context<B>,
 ) -> Outcome {
-    let files = Files::create(&settings.outputs, Some(&settings.file), true)?;
-    let checkpoint = checkpoint.with_precision(context.precision);
+    names::check(&settings.outputs, Some(&settings.file), true)?;
+    let started = Instant::now();
     let sim = Simulation::resume(
-        &checkpoint,
+        &checkpoint.with_precision(context.precision),
         notes.law.build()?,
         notes.stepping.build()?,
         &context.device,
     )?;
-    carry_out::<B>(
-        sim,
-        &Notes { backend: context.backend.name().into(), ..notes },
-        settings.end,
-        files,
-        &settings.outputs,
-    )
-}
-
-/// A flag that Ctrl-C or a polite kill raises. A second one ends the program at once.
-fn stop_flag() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
-}
-
-fn carry_out<B: ThrongBackend>(
-    mut sim: Run<B>,
-    notes: &Notes,
-    end: End,
-    mut files: Files<'_>,
-    outputs: &Outputs,
-) -> Outcome {
-    let (stop, notes_text) = (stop_flag()?, serde_json::to_string(notes)?);
-    let (first_step, first_time, mut elapsed) = (sim.steps(), sim.time(), Duration::ZERO);
-    // The bar hides itself when standard error is no terminal.
-    let bar = ProgressBar::new(1000)
-        .with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?);
-    let mut advance = || -> Outcome {
-        let mut done = end.steps == Some(0) || end.until == Some(first_time);
-        files.observe(&sim, 0.0)?;
-        while !done {
-            if stop.load(Ordering::Relaxed) {
-                return Err(Interrupted.into());
-            }
-            let (started, progress) =
-                (Instant::now(), |sim: &Run<B>| match (end.steps, end.until) {
-                    (_, Some(time)) => (sim.time() - first_time) / (time - first_time),
-                    (steps, _) => (sim.steps() - first_step) as f64 / steps.unwrap_or(1) as f64,
-                });
-            done = match end.until {
-                Some(time) => sim.step_towards(time)?,
-                None => sim.step().map(|()| Some(sim.steps() - first_step) == end.steps)?,
-            };
-            elapsed += started.elapsed();
-            bar.set_position((1000.0 * progress(&sim)) as u64);
-            files.observe(&sim, progress(&sim))?;
-            files.save_if_due(&sim, &notes_text)?;
-        }
-        Ok(())
-    };
-    let outcome = advance();
-    bar.finish_and_clear();
-    // A run that could not start replaces nothing. Otherwise what there is so far is kept.
-    if sim.steps() == first_step && outcome.as_ref().is_err_and(|error| !error.is::<Interrupted>())
-    {
-        return outcome;
-    }
-    let finished = files.finish(&sim, outcome.is_ok(), &notes_text);
-    if let Err(error) = outcome {
-        finished.err().into_iter().for_each(|also| eprintln!("note: {also}"));
-        if error.is::<Interrupted>() {
-            eprintln!("stopped at step {}, time {:?}", sim.steps(), sim.time());
-        }
-        return Err(error);
-    }
-    finished?;
-    report(&sim, notes, elapsed.as_secs_f64(), outputs.json)
-}
-
-fn report<B: ThrongBackend>(sim: &Run<B>, notes: &Notes, seconds: f64, json: bool) -> Outcome {
-    let (bodies, steps, time) = (sim.bodies().len(), sim.steps(), sim.time());
-    let (initial, last, mut out) = (notes.energy_initial, sim.energy()?, io::stdout().lock());
-    if json {
-        let summary = serde_json::json!({
-            "bodies": bodies, "steps": steps, "time": time, "energy_initial": initial, "energy_final": last,
-            "backend": notes.backend, "precision": sim.bodies().precision().to_string(), "seconds": seconds,
-        });
-        return Ok(writeln!(out, "{summary}")?);
-    }
-    writeln!(out, "{bodies} bodies, {steps} steps to time {time:?}, in {seconds:.3} s")?;
-    let drift = if initial == 0.0 {
-        String::new()
-    } else {
-        format!(" (relative change {:.1e})", (last - initial) / initial.abs())
-    };
-    Ok(writeln!(out, "energy {initial:.9e} -> {last:.9e}{drift}")?)
+    let notes = Notes { backend: context.backend.name().into(), ..notes };
+    Runner::<B> { sim, notes, outputs: &settings.outputs, elapsed: started.elapsed() }
+        .carry_out(settings.end, true)
 }

@@ -1,13 +1,23 @@
 //! The command, run as a user runs it.
 
+mod continuing;
 mod inputs;
+#[cfg(target_os = "linux")]
+mod limits;
 mod outputs;
 mod resume;
+#[cfg(unix)]
+mod signals;
 
 use std::fs;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use throng::sim::Checkpoint;
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/data");
+
+const ENDLESS: &str = "--steps 1000000000000 --checkpoint saved";
 
 /// A folder to run in, holding `in.csv`.
 struct Folder(tempfile::TempDir);
@@ -44,6 +54,45 @@ impl Folder {
 
     fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The command as a shell starts it after `setup`, which may set limits or ignore signals.
+    #[cfg(unix)]
+    fn command_after(&self, setup: &str, line: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_throng")]);
+        shell.current_dir(&self.0);
+        shell
+    }
+
+    /// The names of all that is in the folder, hidden or not, in order.
+    fn names(&self) -> Vec<String> {
+        let name = |entry: fs::DirEntry| entry.file_name().into_string().unwrap();
+        let mut names: Vec<_> = fs::read_dir(&self.0).unwrap().flatten().map(name).collect();
+        names.sort();
+        names
+    }
+
+    /// The steps of the checkpoint `saved`, if there is one.
+    fn saved_steps(&self) -> Option<u64> {
+        self.path("saved").exists().then(|| Checkpoint::read(self.path("saved")).unwrap().steps())
+    }
+
+    /// Starts a run without end, and waits until its checkpoint has moved on.
+    fn under_way(&self, line: &str) -> Child {
+        self.start(self.command(&format!("{line} {ENDLESS}")))
+    }
+
+    fn start(&self, mut command: Command) -> Child {
+        let before = self.saved_steps();
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while self.saved_steps() == before {
+            if child.try_wait().unwrap().is_some() {
+                assert!(self.saved_steps() != before, "{command:?} ended");
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child
     }
 }
 

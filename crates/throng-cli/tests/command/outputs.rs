@@ -30,6 +30,50 @@ fn pictures_are_written() {
 }
 
 #[test]
+fn a_picture_under_the_name_of_another_format_is_refused() {
+    let folder = Folder::with("");
+    for (flag, name, format) in [
+        ("--energy-plot", "e.svg", "PNG"),
+        ("--energy-plot", "e.PDF", "PNG"),
+        ("--energy-plot", "e.csv", "PNG"),
+        ("--png", "a.gif", "PNG"),
+        ("--png", "a.jpeg", "PNG"),
+        ("--gif", "a.png", "GIF"),
+        ("--gif", "a.mp4", "GIF"),
+    ] {
+        let message = folder.run(&format!("{RUN} {flag} {name}")).unwrap_err();
+        assert!(message.contains(&format!("{name}: {flag} writes {format}")), "{message}");
+    }
+    folder.run(&format!("{RUN} --png a.PNG --energy-plot energy.0001")).unwrap();
+    assert_eq!(folder.names(), ["a.PNG", "energy.0001", "in.csv"]);
+}
+
+#[test]
+fn what_is_recorded_does_not_depend_on_where_blocks_end() {
+    let folder = Folder::with("m,x,y,vx,vy\n1,0,0,0,0\n0.001,1,0,0,0.5\n");
+    for run in [
+        "--dt 0.0003 --steps 7777",
+        "--dt -0.0003 --until -2.5",
+        "--dt 0.001 --until 20 --integrator radau15",
+    ] {
+        // Blocks that the clock sizes, blocks of 20 steps or so, and single steps.
+        let [timed, short, single] = [
+            "--checkpoint saved",
+            "--checkpoint saved --checkpoint-every 0.001",
+            "--trajectory run.npz",
+        ]
+        .map(|pace| {
+            let outputs = "--png a.png --energy-plot e.png --final last.csv";
+            folder
+                .run(&format!("simulate in.csv --backend ndarray {run} {outputs} {pace}"))
+                .unwrap();
+            ["a.png", "e.png", "last.csv"].map(|name| fs::read(folder.path(name)).unwrap())
+        });
+        assert!(timed == short && timed == single, "{run}");
+    }
+}
+
+#[test]
 fn a_run_that_blows_up_leaves_its_last_good_state() {
     let folder = Folder::with("m,x,y,vx,vy\n1e-30,-3,0,1,0\n1e-30,3,0,-1,0\n");
     let line = "simulate in.csv --backend ndarray --integrator symplectic-euler --dt 1 --steps 9";
