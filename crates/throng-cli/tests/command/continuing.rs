@@ -1,6 +1,7 @@
 //! Trajectories and pictures that `resume` finds in its way.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use throng::Key;
@@ -64,6 +65,37 @@ fn a_run_in_parts_has_no_frames_where_the_parts_meet() {
             folder.run(&format!("resume saved --steps {steps} {outputs}")).unwrap();
             assert_whole(&folder, name, &line, folder.saved_steps().unwrap());
         }
+    }
+}
+
+/// The fixtures hold the frames of steps 0, 2 and 3, and are never made again.
+#[test]
+fn trajectories_with_bookmarks_of_format_1_go_on() {
+    fn copy(from: &Path, to: &Path) {
+        fs::create_dir_all(to).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            let (from, to) = (entry.path(), to.join(entry.file_name()));
+            if from.is_dir() { copy(&from, &to) } else { fs::copy(from, to).map(drop).unwrap() }
+        }
+    }
+    let folder = Folder::with("");
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/fixtures/bookmarks-1");
+    copy(fixtures.as_ref(), &folder.path(""));
+    let steps: Vec<u8> = [0_u64, 2, 4, 6].into_iter().flat_map(u64::to_le_bytes).collect();
+    for name in FORMATS {
+        let format = &name["run.".len()..];
+        folder.run(&format!("resume {format}.checkpoint --steps 3 --trajectory {name}")).unwrap();
+        let bytes = contents(&folder, name);
+        let count = |part: &[u8]| bytes.windows(part.len()).filter(|&found| found == part).count();
+        let times = ["0.02", "0.03", "0.04", "0.05", "0.06"].map(|time| match format {
+            "xyz" => count(format!("Time={time} ").as_bytes()),
+            "csv" => count(format!(",{time},0,").as_bytes()),
+            _ => count(format!("timestep=\"{time}\"").as_bytes()),
+        });
+        assert!(
+            if format == "npz" { count(&steps) == 1 } else { times == [1, 0, 1, 0, 1] },
+            "{name}"
+        );
     }
 }
 

@@ -150,9 +150,8 @@ impl Film {
                 std::mem::swap(&mut before, now);
                 read(now)?;
                 played += 1;
-                // An animation fades as it goes. A still is drawn faded, and keeps longer trails.
-                let age = if animated { 0.0 } else { 0.4 * (last - played) as f32 / frames as f32 };
-                trails.draw([&before, now], age, 1.0 / frames as f32);
+                let left = (!animated).then_some((last - played) as f32 / frames as f32);
+                trails.draw([&before, now], 1.0 / frames as f32, left);
             }
             Ok(false)
         };

@@ -10,6 +10,7 @@ pub(super) struct Scene<'a> {
     view: View,
     pub hues: Vec<u8>,
     /// The bodies that have discs and long trails: all of a few, or the massive ones of a crowd.
+    /// The heaviest come first, and so are the last to lose their names and their trails.
     pub prominent: Vec<usize>,
 }
 
@@ -19,11 +20,12 @@ type Place = (Point, f64);
 impl<'a> Scene<'a> {
     pub fn new(first: &'a Table, view: View, massive: impl Iterator<Item = usize>) -> Self {
         let mut hues = hues(first);
-        let prominent = match first.len() {
+        let mut prominent: Vec<usize> = match first.len() {
             n @ ..=FEW => (0..n).collect(),
             _ if first.periodic_box.is_some() => Vec::new(),
             _ => massive.collect(),
         };
+        prominent.sort_by(|&a, &b| first.masses[b].total_cmp(&first.masses[a]));
         // In a crowd of one colour, the massive bodies take the others.
         if hues.iter().all(|&hue| hue == BLUE) {
             let others = (0..GREY).filter(|&hue| hue != BLUE).cycle();

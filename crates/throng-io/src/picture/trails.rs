@@ -4,10 +4,13 @@ use super::canvas::{Canvas, PURE, Point};
 use super::framing::{FEW, View};
 use super::reel::Moment;
 
-/// The most pixels of trail in one picture, which take about a second to draw.
+/// The most pixels of trail in one picture.
 const INK: f32 = 4e6;
 /// Trails end where they have faded to this brightness.
 const FAINTEST: f32 = 0.015;
+
+/// A still picture fades at this share of the rate of an animation, so its trails are longer.
+const STILL_FADING: f32 = 0.4;
 
 /// Trails of one width, which fade at one rate.
 struct Layer {
@@ -52,11 +55,15 @@ impl<'a> Trails<'a> {
         }
     }
 
-    /// Draws the moves between two frames, as they look after fading for `age`. Both that and
-    /// `share`, the part of the ink that these moves may use, are fractions of the whole run.
-    pub fn draw(&mut self, [from, to]: [&Moment; 2], age: f32, share: f32) {
+    /// Draws the moves between two frames that are this `share` of the run apart. For a still
+    /// picture they are drawn faded already, by the share of the run that is `left` after them.
+    pub fn draw(&mut self, [from, to]: [&Moment; 2], share: f32, left: Option<f32>) {
         for layer in &mut self.layers {
-            let (light, mut ink) = (layer.light * (-layer.fading * age).exp(), INK * share / 2.0);
+            let fading = left.map_or(0.0, |_| STILL_FADING * layer.fading);
+            let light = layer.light * (-fading * left.unwrap_or(0.0)).exp();
+            // All of the ink goes to the part of the run whose trails will be seen.
+            let seen = ((layer.light / FAINTEST).ln() / fading).min(1.0);
+            let mut ink = INK / 2.0 * (share / seen).min(1.0);
             for &body in &layer.bodies {
                 if ink <= 0.0 || light < FAINTEST {
                     break;
@@ -149,7 +156,7 @@ mod tests {
         let (view, hues) = (View::new([[-1.0, 1.0]; 2], [900, 900]), vec![0; 50_000]);
         let lit = |share: f32| {
             let mut trails = Trails::new(view, &hues, &[], None);
-            trails.draw([&ring(hues.len(), 0.0), &ring(hues.len(), 0.1)], 0.0, share);
+            trails.draw([&ring(hues.len(), 0.0), &ring(hues.len(), 0.1)], share, None);
             trails.canvas().pixels.iter().filter(|pixel| pixel.1 > 0.0).count()
         };
         // The whole ring is 2,300 pixels long, and a line lights about two pixels across.
