@@ -59,11 +59,9 @@ impl<'a> Trails<'a> {
     /// picture they are drawn faded already, by the share of the run that is `left` after them.
     pub fn draw(&mut self, [from, to]: [&Moment; 2], share: f32, left: Option<f32>) {
         for layer in &mut self.layers {
-            let fading = left.map_or(0.0, |_| STILL_FADING * layer.fading);
-            let light = layer.light * (-fading * left.unwrap_or(0.0)).exp();
-            // All of the ink goes to the part of the run whose trails will be seen.
-            let seen = ((layer.light / FAINTEST).ln() / fading).min(1.0);
-            let mut ink = INK / 2.0 * (share / seen).min(1.0);
+            let light = layer.light * (-STILL_FADING * layer.fading * left.unwrap_or(0.0)).exp();
+            // Frames whose trails have faded do not pass their ink on, or a crowd would become a mat.
+            let mut ink = INK / 2.0 * share;
             for &body in &layer.bodies {
                 if ink <= 0.0 || light < FAINTEST {
                     break;
