@@ -3,6 +3,9 @@
 //! Work is a grid of groups, which are independent, by steps, which each group takes in order.
 //! Kernels keep their state between steps in memory, so how the grid is cut never shows in a result.
 
+// Without a GPU backend, only Monte Carlo runs are paced.
+#![cfg_attr(not(gpu), allow(dead_code))]
+
 use std::ops::Range;
 use std::time::Duration;
 
@@ -12,9 +15,10 @@ use crate::Result;
 const AIM: Duration = Duration::from_millis(25);
 /// How much longer than the last measured launch the next may be.
 const GROWTH: f64 = 4.0;
+/// After too many groups made a launch long, this many launches pass before more are tried again.
+const PAUSE: u32 = 32;
 
 /// How a job's work is spread over its grid. A plain number is the cost of every step.
-#[cfg_attr(not(any(gpu, test)), allow(dead_code))]
 pub(crate) trait Load {
     /// The most work of one group in this `step`, in any unit that is the same for all of a
     /// kernel's jobs. It must not grow from step to step.
@@ -47,168 +51,186 @@ pub(crate) struct Grid<'a> {
 pub(crate) struct Launch {
     pub groups: Range<u64>,
     pub steps: Range<u64>,
-    /// Whether its time is needed. A launch that is known to be short need not be waited for.
-    pub timed: bool,
+    /// How long it should take, if it is known to be short. Otherwise it is to be timed.
+    pub expected: Option<Duration>,
+}
+
+/// The expected time of the launches that wait to be submitted together. A watchdog sees their sum.
+#[derive(Default)]
+pub(crate) struct Queue(Duration);
+
+impl Queue {
+    /// Adds a launch, and tells whether the queue must now be submitted. A launch that is not timed
+    /// takes half the aim at most, so the next always fits.
+    pub(crate) fn fills_with(&mut self, expected: Duration) -> bool {
+        self.0 += expected;
+        self.0 >= AIM / 2
+    }
+}
+
+/// The two sizes that bound a launch's time: a full device is busy with the work of all groups, and
+/// a device with room waits for the steps of the longest group, however few the groups are.
+#[derive(Clone, Copy, Debug, Default)]
+struct Size {
+    work: f64,
+    depth: f64,
+}
+
+impl Size {
+    /// At most how many times longer this takes than `other`.
+    fn over(self, other: Self) -> f64 {
+        (self.work / other.work).max(self.depth / other.depth)
+    }
 }
 
 /// How much work one kernel on one device gets through in the time aimed for.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Pace {
-    budget: f64,
+    budget: Size,
+    /// The last launch that was timed and did any work.
+    last: Option<(Size, Duration)>,
+    /// The cost and the time of one step of a group that had the device to itself.
+    lone: Option<(f64, Duration)>,
+    /// The work of the last launch side by side, if the device had room to spare.
+    fitted: f64,
+    /// For how many more launches the device is taken to be full.
+    pause: u32,
+}
+
+/// A budget, after an `amount` of it took `time`.
+fn adjusted(budget: f64, amount: f64, time: Duration) -> f64 {
+    let fitting = amount * AIM.div_duration_f64(time).min(GROWTH);
+    // A short remainder is mostly overhead, and says nothing against the budget.
+    if time < AIM { fitting.max(budget) } else { fitting }
 }
 
 impl Pace {
     /// How many units of work of this `cost` to launch next.
     pub(crate) fn units(&self, cost: f64) -> u64 {
-        ((self.budget / cost) as u64).max(1)
+        ((self.budget.work / cost) as u64).max(1)
     }
 
-    /// Takes note that `work` took `time`.
+    /// Takes note that `work` took `time`, where twice the work would take twice the time.
     pub(crate) fn learn(&mut self, work: f64, time: Duration) {
-        let fitting = work * AIM.div_duration_f64(time);
-        // A short remainder is mostly overhead, and says nothing against the budget.
-        let floor = if time < AIM { self.budget } else { 0.0 };
-        self.budget = fitting.min(GROWTH * work).max(floor);
+        self.budget.work = adjusted(self.budget.work, work, time);
+    }
+
+    /// Takes note that `groups` of this `cost` each took `time`, side by side.
+    ///
+    /// A card runs a thousand groups in the time of one, so a long launch need not be a full one.
+    /// While it is hardly slower than a lone group, fewer groups would gain nothing, and more are tried.
+    pub(crate) fn learn_side_by_side(&mut self, groups: u64, cost: f64, time: Duration) {
+        let (before, work) = (self.budget.work, groups as f64 * cost);
+        self.learn(work, time);
+        match &mut self.lone {
+            lone if groups == 1 => *lone = Some((cost, time)),
+            // The lone group was held up by something else.
+            Some((lone_cost, lone_time)) if cost >= *lone_cost => *lone_time = time.min(*lone_time),
+            _ => {}
+        }
+        let has_room = self.lone.is_some_and(|(lone_cost, lone_time)| {
+            time <= lone_time.mul_f64(1.5 * (cost / lone_cost).min(1.0))
+        });
+        self.pause = if has_room || time < AIM { self.pause.saturating_sub(1) } else { PAUSE };
+        let fitted = std::mem::replace(&mut self.fitted, if has_room { work } else { 0.0 });
+        // Half a group more, so that rounding down loses none.
+        let at_least = |groups: u64| (groups as f64 + 0.5) * cost;
+        let least = match (has_room, self.pause) {
+            (true, 0) => before.max(at_least(2 * groups)),
+            (true, _) => before,
+            (false, _) if time < AIM => at_least(groups + 1),
+            // Back to what fitted, unless that is what has just been too much.
+            (false, _) => {
+                if fitted < work {
+                    fitted
+                } else {
+                    0.0
+                }
+            }
+        };
+        self.budget.work = self.budget.work.max(least);
     }
 
     /// Runs all of `grid` through `launch`, which gives the time of the launches it timed.
-    #[cfg_attr(not(any(gpu, test)), allow(dead_code))]
     pub(crate) fn run(
         &mut self,
         grid: Grid<'_>,
         mut launch: impl FnMut(Launch) -> Result<Option<Duration>>,
     ) -> Result<()> {
-        let timed = 2.0 * grid.groups as f64 * grid.steps as f64 * grid.load.cost(0) > self.budget;
+        let whole = grid.most(&(0..grid.groups), &(0..grid.steps));
+        let short = whole.over(self.budget) <= 0.5;
         for first in (0..grid.groups).step_by(grid.limits[0] as usize) {
             let band = first..grid.groups.min(first + grid.limits[0]);
             let (width, mut group, mut step) = (band.end - band.start, band.start, 0);
             while step < grid.steps {
-                let units = self.units(grid.load.cost(step));
-                let (groups, steps) = match group == band.start && units >= width {
-                    true => (
-                        band.clone(),
-                        step..grid.steps.min(step + grid.limits[1].min(units / width)),
-                    ),
-                    false => (group..band.end.min(group + units), step..step + 1),
+                let cost = grid.load.cost(step);
+                let units = self.units(cost);
+                let (groups, steps) = if group == band.start && units >= width {
+                    let deepest = ((self.budget.depth / cost) as u64).clamp(1, grid.limits[1]);
+                    (band.clone(), step..grid.steps.min(step + deepest.min(units / width)))
+                } else {
+                    (group..band.end.min(group + units), step..step + 1)
                 };
                 (group, step) = if groups.end == band.end {
                     (band.start, steps.end)
                 } else {
                     (groups.end, step)
                 };
-                if let Some(time) =
-                    launch(Launch { groups: groups.clone(), steps: steps.clone(), timed })?
-                {
-                    // The budget grows by the least that a launch can have done, and shrinks by the
-                    // most: a launch of empty steps is quick, and says nothing about a full one.
-                    let (first, count) = (steps.start as f64, (steps.end - steps.start) as f64);
-                    let work = if time < AIM {
-                        let filled =
-                            groups.map(|group| (grid.load.filled(group) - first).clamp(0.0, count));
-                        filled.sum::<f64>() * grid.load.cost(steps.end - 1)
-                    } else {
-                        (groups.end - groups.start) as f64 * count * grid.load.cost(steps.start)
-                    };
-                    self.learn(work, time);
+                let expected = short.then(|| self.expected(grid.most(&groups, &steps)));
+                let part = Launch { groups, steps, expected };
+                if let Some(time) = launch(part.clone())? {
+                    self.learn_from(grid, &part, time);
                 }
             }
         }
         Ok(())
     }
+
+    fn expected(&self, size: Size) -> Duration {
+        // The budget may be far below what fits the aim, for it grows only by steps.
+        let by_budget = AIM.as_secs_f64() * size.over(self.budget);
+        let by_last = self.last.map(|(last, time)| time.as_secs_f64() * size.over(last));
+        Duration::from_secs_f64(by_last.map_or(by_budget, |time| time.min(by_budget)))
+    }
+
+    fn learn_from(
+        &mut self,
+        grid: Grid<'_>,
+        Launch { groups, steps, .. }: &Launch,
+        time: Duration,
+    ) {
+        // The budget grows by the least that a launch can have done, and shrinks by the most: a
+        // launch of empty steps is quick, and says nothing about a full one.
+        let size = if time < AIM { grid.least(groups, steps) } else { grid.most(groups, steps) };
+        if size.work == 0.0 {
+            return;
+        }
+        if steps.end - steps.start == 1 {
+            self.learn_side_by_side((size.work / size.depth + 1e-6) as u64, size.depth, time);
+        } else {
+            self.learn(size.work, time);
+        }
+        self.budget.depth = adjusted(self.budget.depth, size.depth, time);
+        self.last = Some((size, time));
+    }
+}
+
+impl Grid<'_> {
+    /// The most that these `groups` can do in these `steps`.
+    fn most(&self, groups: &Range<u64>, steps: &Range<u64>) -> Size {
+        let depth = (steps.end - steps.start) as f64 * self.load.cost(steps.start);
+        Size { work: (groups.end - groups.start) as f64 * depth, depth }
+    }
+
+    /// The least that they do.
+    fn least(&self, groups: &Range<u64>, steps: &Range<u64>) -> Size {
+        let (count, cost) = ((steps.end - steps.start) as f64, self.load.cost(steps.end - 1));
+        groups.clone().fold(Size::default(), |size, group| {
+            let depth = (self.load.filled(group) - steps.start as f64).clamp(0.0, count) * cost;
+            Size { work: size.work + depth, depth: size.depth.max(depth) }
+        })
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    /// Runs `grid` on a device with 0.1 ms of overhead that takes `seconds(launch)` for each unit.
-    /// Checks that every group takes every step once and in order, and gives the launches' times.
-    fn simulate(pace: &mut Pace, grid: Grid<'_>, seconds: impl Fn(usize) -> f64) -> Vec<f64> {
-        let (mut next, mut times) = (vec![0; grid.groups as usize], Vec::new());
-        let launch = |Launch { groups, steps, timed }| {
-            let size = [groups.end - groups.start, steps.end - steps.start];
-            assert!(size[0] <= grid.limits[0] && size[1] <= grid.limits[1]);
-            let mut work = 0.0;
-            for group in groups {
-                let filled = steps.clone().filter(|&step| (step as f64) < grid.load.filled(group));
-                work += filled.map(|step| grid.load.cost(step)).sum::<f64>();
-                assert_eq!(std::mem::replace(&mut next[group as usize], steps.end), steps.start);
-            }
-            let time = 1e-4 + work * seconds(times.len());
-            times.push(time);
-            Ok(timed.then(|| Duration::from_secs_f64(time)))
-        };
-        pace.run(grid, launch).unwrap();
-        assert!(next.iter().all(|&step| step == grid.steps));
-        times
-    }
-
-    const LARGE: Grid<'_> = Grid { groups: 4000, steps: 2000, limits: [65_535, 2000], load: &1.0 };
-
-    /// The later groups run out of work after 20 steps, and early steps cost up to 30 times more.
-    struct Uneven;
-
-    impl Load for Uneven {
-        fn cost(&self, step: u64) -> f64 {
-            1.0 + 29.0 / (1 + step) as f64
-        }
-
-        fn filled(&self, group: u64) -> f64 {
-            if group < 500 { 50.0 } else { 20.0 }
-        }
-    }
-
-    #[test]
-    fn empty_and_cheap_steps_do_not_license_long_launches() {
-        let (mut pace, grid) =
-            (Pace::default(), Grid { groups: 1000, steps: 50, load: &Uneven, ..LARGE });
-        for _job in 0..2 {
-            let times = simulate(&mut pace, grid, |_| 5e-4);
-            assert!(times.iter().all(|&time| time <= 0.05));
-            assert!(times.iter().sum::<f64>() > 0.01 * times.len() as f64, "launches are tiny");
-        }
-    }
-
-    #[test]
-    fn launches_are_short_but_not_tiny_on_devices_a_thousand_times_apart() {
-        for seconds in [1e-7, 1e-4] {
-            let times = simulate(&mut Pace::default(), LARGE, |_| seconds);
-            assert!(times.iter().all(|&time| time <= 0.05));
-            assert!(times.iter().sum::<f64>() < 1.02 * 8e6 * seconds, "overhead dominates");
-        }
-    }
-
-    #[test]
-    fn a_device_that_slows_down_gets_one_long_launch_at_most() {
-        let times =
-            simulate(&mut Pace::default(), LARGE, |launch| if launch < 20 { 1e-6 } else { 1e-5 });
-        assert_eq!(times.iter().filter(|&&time| time > 0.05).count(), 1);
-    }
-
-    #[test]
-    fn small_jobs_stop_being_waited_for_and_do_not_license_long_launches() {
-        let (mut pace, small) = (Pace::default(), Grid { groups: 3, steps: 2, ..LARGE });
-        (0..10).for_each(|_| drop(simulate(&mut pace, small, |_| 0.0)));
-        let mut launches = Vec::new();
-        let record = |launch| {
-            launches.push(launch);
-            Ok(None)
-        };
-        pace.run(small, record).unwrap();
-        assert_eq!(launches, [Launch { groups: 0..3, steps: 0..2, timed: false }]);
-        assert!(simulate(&mut pace, LARGE, |_| 1e-4).iter().all(|&time| time <= 0.05));
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn any_grid_is_covered(groups in 1..300_u64, steps in 1..50_u64, limits in [1..100_u64, 1..20_u64], seconds in 1e-6..1e-2) {
-            let times = simulate(&mut Pace::default(), Grid { groups, steps, limits, load: &1.0 }, |_| seconds);
-            prop_assert!(times.iter().all(|&time| time <= 0.05));
-        }
-    }
-}
+mod tests;

@@ -246,7 +246,7 @@ impl<'a> MonteCarlo<'a> {
                     return Ok(estimates);
                 }
             }
-            pace.learn(count as f64, started.elapsed());
+            pace.learn_side_by_side(count, 1.0, started.elapsed());
             next = stretch.end;
             let progress =
                 Progress { done: next - self.first, total: self.samples, estimates: &estimates };

@@ -8,6 +8,7 @@ use cubecl::{CompilationError, Compiler, CubeTask, ExecutionMode};
 
 use super::code::{Code, GROUP, WORD};
 use super::pair_kernel::PairKernel;
+use super::ranking::write_merge;
 use super::sample_kernel::{SampleKernel, write_integers};
 use crate::Precision;
 
@@ -21,6 +22,8 @@ pub(super) enum Kind {
     },
     /// Adds up the sums over the segments of the sources.
     Segments,
+    /// Merges the rankings of the segments of the sources, two by two.
+    Rankings,
     /// Each thread's largest absolute value among its share of a tensor.
     Magnitudes,
 }
@@ -46,6 +49,7 @@ impl CubeKernel for Kernel {
             Kind::Samples(kernel) => kernel.write(&mut code),
             Kind::Integers { ranged } => write_integers(&mut code, *ranged),
             Kind::Segments => write_segments(&mut code),
+            Kind::Rankings => write_merge(&mut code),
             Kind::Magnitudes => write_magnitudes(&mut code),
         }
         code.finish("throng")

@@ -1,5 +1,6 @@
 //! Launching kernels at a bounded length, and reporting whatever goes wrong.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -15,20 +16,42 @@ use cubecl::prelude::{AddressType, ComputeClient, CubeCount};
 use cubecl::server::KernelArguments;
 
 use super::kernel::Kernel;
-use crate::backend::pace::{Grid, Launch, Pace};
+use crate::backend::pace::{Grid, Launch, Pace, Queue};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
 
 /// The most groups in one launch that every device takes.
 pub(super) const MAX_GROUPS: u64 = 65_535;
 /// Mesa's software adapter silently ends a thread's loops once they have run some tens of thousands
-/// of rounds in all. No thread is given more than this, where the work can be split.
+/// of rounds in all. No thread of it is given more than this, where the work can be split.
 pub(super) const MAX_ROUNDS: u64 = 16_000;
 
 /// A kernel on a device of a runtime.
 type Site = (&'static str, DeviceId, Kernel);
 
 static PACES: LazyLock<Mutex<HashMap<Site, Pace>>> = LazyLock::new(Mutex::default);
+
+thread_local! {
+    /// What this thread has launched on each device and not yet submitted. Each has its own stream.
+    static QUEUES: RefCell<HashMap<(&'static str, DeviceId), Queue>> = RefCell::default();
+}
+
+/// Kernels index with 32 bits, and their indices become Burn's signed integers.
+const MAX_ELEMENTS: u64 = i32::MAX as u64;
+
+/// Fails unless kernels can count and reach every element of a tensor, which may be a view.
+pub(super) fn check_indices(shape: &[usize], strides: &[usize]) -> Result<()> {
+    let elements = shape.iter().fold(1, |count: u64, &length| count.saturating_mul(length as u64));
+    let span = shape.iter().zip(strides).fold(1, |span: u64, (&length, &stride)| {
+        span.saturating_add((length.saturating_sub(1) as u64).saturating_mul(stride as u64))
+    });
+    match elements.max(span) {
+        0..=MAX_ELEMENTS => Ok(()),
+        reach => Err(Error::TooLarge(format!(
+            "a tensor of shape {shape:?} spans {reach} numbers, but GPU kernels index at most {MAX_ELEMENTS}; split the problem, or use the CPU"
+        ))),
+    }
+}
 
 fn failure(error: impl Display) -> Error {
     Error::Device(error.to_string())
@@ -68,11 +91,15 @@ impl<R: CubeRuntime> Gpu<R> {
         false
     }
 
+    /// The most rounds that a thread's loops may run in one launch, all counted together.
+    pub(super) fn max_rounds(&self) -> u64 {
+        if self.is_software() { MAX_ROUNDS } else { u32::MAX.into() }
+    }
+
     /// Running out of memory panics on the device's thread, so sizes are checked first.
     pub(super) fn admit(&self, dtype: DType, elements: usize) -> Result<()> {
-        // Kernels index with 32 bits.
-        let most = (self.client.properties().memory.max_page_size / dtype.size() as u64)
-            .min(i32::MAX as u64);
+        let most =
+            (self.client.properties().memory.max_page_size / dtype.size() as u64).min(MAX_ELEMENTS);
         if elements as u64 > most {
             return Err(Error::TooLarge(format!(
                 "a tensor of {elements} numbers is needed, but this device holds at most {most} in one; split the problem, or use the CPU"
@@ -114,6 +141,8 @@ impl<R: CubeRuntime> Gpu<R> {
 
     /// The elements of dense float tensors, in one transfer.
     pub(super) fn read(&self, tensors: Vec<CubeTensor<R>>) -> Result<Vec<Vec<f64>>> {
+        // A read does not report a launch that failed.
+        self.flush()?;
         let handles = tensors.iter().map(|tensor| tensor.handle.clone()).collect();
         let buffers = Recorder::current()
             .time(Activity::Transfer, "read", || block_on(self.client.read_async(handles)))
@@ -133,7 +162,7 @@ impl<R: CubeRuntime> Gpu<R> {
         Ok(tensors.into_iter().zip(buffers).map(numbers).collect())
     }
 
-    /// Runs `kernel` over all of `grid`.
+    /// Runs `kernel` over all of `grid`. Work that is known to be short is only queued.
     pub(super) fn run(
         &self,
         title: impl Display,
@@ -141,13 +170,21 @@ impl<R: CubeRuntime> Gpu<R> {
         grid: Grid<'_>,
         arguments: &Arguments<R>,
     ) -> Result<()> {
+        for buffer in &arguments.buffers {
+            check_indices(buffer.meta.shape(), buffer.meta.strides())?;
+        }
         let (recorder, key) = (Recorder::current(), (self.name(), self.device.to_id(), kernel));
         let known = PACES.lock().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
         if known.is_none() {
-            // A launch of no steps compiles the kernel. What it stores is written again.
+            // A launch of no steps compiles the kernel, and is waited for so that a failure shows.
+            // What it stores is written again.
             self.sync()?;
             recorder.time(Activity::Compilation, &title, || {
-                self.launch(&key.2, &Launch { groups: 0..1, steps: 0..0, timed: true }, arguments);
+                self.launch(
+                    &key.2,
+                    &Launch { groups: 0..1, steps: 0..0, expected: None },
+                    arguments,
+                );
                 self.sync()
             })?;
         }
@@ -155,13 +192,20 @@ impl<R: CubeRuntime> Gpu<R> {
         pace.run(grid, |launch| {
             let submit = || self.launch(&key.2, &launch, arguments);
             if recorder.is_on() {
-                let time = self.profile(submit)?;
+                // The pace hears only of the launches that it would time without a profiler.
+                let (time, timed) = (self.profile(submit)?, launch.expected.is_none());
                 recorder.record(Activity::Kernel, &title.to_string(), time);
-                return Ok(Some(time));
+                if timed {
+                    recorder.record(Activity::Transfer, "wait", Duration::ZERO);
+                }
+                return Ok(timed.then_some(time));
             }
-            if !launch.timed {
+            if let Some(expected) = launch.expected {
                 submit();
-                return self.client.flush().map(|()| None).map_err(failure);
+                if self.with_queue(|queue| queue.fills_with(expected)) {
+                    self.flush()?;
+                }
+                return Ok(None);
             }
             self.sync()?;
             let started = Instant::now();
@@ -172,7 +216,19 @@ impl<R: CubeRuntime> Gpu<R> {
         Ok(())
     }
 
+    fn with_queue<T>(&self, action: impl FnOnce(&mut Queue) -> T) -> T {
+        let device = (self.name(), self.device.to_id());
+        QUEUES.with_borrow_mut(|queues| action(queues.entry(device).or_default()))
+    }
+
+    /// Submits what is queued. On CUDA this waits for the submission before it, so it must be rare.
+    fn flush(&self) -> Result<()> {
+        self.with_queue(std::mem::take);
+        self.client.flush().map_err(failure)
+    }
+
     fn sync(&self) -> Result<()> {
+        self.with_queue(std::mem::take);
         block_on(self.client.sync()).map_err(failure)
     }
 

@@ -1,13 +1,16 @@
 //! wgpu and CUDA: generated CubeCL kernels.
 
 mod code;
+mod cut;
 mod formula;
 mod fusion;
 mod jobs;
 mod kernel;
 mod launch;
 mod pair_kernel;
+mod ranking;
 mod sample_kernel;
+mod sampler;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;
 
@@ -16,8 +19,8 @@ use std::ops::Range;
 use burn::tensor::{Int, IntDType, Tensor, TensorPrimitive};
 use burn_cubecl::tensor::CubeTensor;
 use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, FloatElement, IntElement};
-use jobs::GpuSampler;
 use launch::Gpu;
+use sampler::GpuSampler;
 
 use super::{
     ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend,
@@ -25,18 +28,15 @@ use super::{
 };
 use crate::{Precision, Result};
 
-/// Runs `job` on tensors as they lie: the kernel honours their strides.
-fn pairs<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>(
-    job: &PairJob,
+/// The tensors of `tables` as they lie, for kernels honour their strides, and the numbers of
+/// systems, targets and sources.
+fn unpack<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>(
     tables: [Table<B>; 2],
-    k: Option<usize>,
-    lists: &[Vec<u32>],
-) -> Result<Vec<CubeTensor<R>>> {
+) -> (Vec<CubeTensor<R>>, [usize; 3]) {
     let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
     let parts =
         tables.into_iter().flat_map(|table| [Some(table.positions), table.values]).flatten();
-    let parts: Vec<_> = parts.map(|part| part.into_primitive().tensor()).collect();
-    Gpu::new(&parts[0].device).pairs(job, parts, sizes, k, lists)
+    (parts.map(|part| part.into_primitive().tensor()).collect(), sizes)
 }
 
 impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBackend
@@ -64,9 +64,9 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
             return tensors::pair_sum(job, tables, false);
         }
         let sum = |tables, lists: &[_]| {
-            Ok(Tensor::from_primitive(TensorPrimitive::Float(
-                pairs::<R, Self>(job, tables, None, lists)?.remove(0),
-            )))
+            let (parts, sizes) = unpack::<R, Self>(tables);
+            let sums = Gpu::new(&parts[0].device).pair_sum(job, parts, sizes, lists)?;
+            Ok(Tensor::from_primitive(TensorPrimitive::Float(sums)))
         };
         match job.traversal {
             Traversal::Listed(reach) => {
@@ -80,10 +80,11 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         if job.generic {
             return tensors::pair_smallest(job, tables, k);
         }
-        let mut results = pairs(job, tables, Some(k), &[])?;
-        let indices = Tensor::<Self, 3, Int>::from_primitive(results.remove(1))
-            .cast(IntDType::from(I::dtype()));
-        Ok((Tensor::from_primitive(TensorPrimitive::Float(results.remove(0))), indices))
+        let (parts, sizes) = unpack::<R, Self>(tables);
+        let [values, indices] = Gpu::new(&parts[0].device).pair_smallest(job, parts, sizes, k)?;
+        let indices =
+            Tensor::<Self, 3, Int>::from_primitive(indices).cast(IntDType::from(I::dtype()));
+        Ok((Tensor::from_primitive(TensorPrimitive::Float(values)), indices))
     }
 
     fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {

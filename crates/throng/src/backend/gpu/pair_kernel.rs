@@ -9,9 +9,7 @@ use throng_math::program::{Input, Op, Program, Side};
 
 use super::code::{Code, GROUP, VECTOR_BYTES, WORD};
 use super::formula::{Formula, Product, product};
-
-/// The index of a place in a list of the smallest that has not been filled.
-const EMPTY: u32 = u32::MAX;
+use super::ranking::{EMPTY, precedes};
 
 /// Everything that shapes the kernel's code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -338,21 +336,6 @@ impl Thread<'_> {
         }
     }
 
-    /// Whether `value` belongs before an entry: NaN comes first, and ties keep their order.
-    fn precedes(
-        &self,
-        code: &mut Code,
-        value: Variable,
-        [other, index]: [Variable; 2],
-    ) -> Variable {
-        let (number, other_number) =
-            (code.is_number(value, self.infinity), code.is_number(other, self.infinity));
-        let (nan, lower) = (code.not(number), code.lower(value, other));
-        let wins = code.or(nan, lower);
-        let (wins, empty) = (code.and(wins, other_number), code.equal(index, EMPTY));
-        code.or(wins, empty)
-    }
-
     fn rank(
         &self,
         code: &mut Code,
@@ -377,7 +360,7 @@ impl Thread<'_> {
                 let output = self.evaluate(code, first, at)[0][0];
                 let (value, source) = (product(code, output), code.add(first, at));
                 let (enters, kept) =
-                    (self.precedes(code, value, bar), code.not_equal(source, dropped));
+                    (precedes(code, value, bar, self.infinity), code.not_equal(source, dropped));
                 let kept = code.and(kept, real);
                 let enters = code.and(enters, kept);
                 code.when(enters, |code| {
@@ -387,7 +370,7 @@ impl Thread<'_> {
                     let placed = code.cell(never);
                     code.repeat(list.first, end, |code, place| {
                         let held = entry(code, place);
-                        let wins = self.precedes(code, value, held);
+                        let wins = precedes(code, value, held, self.infinity);
                         let swaps = code.or(placed, wins);
                         code.set(placed, swaps);
                         code.when(swaps, |code| {

@@ -9,7 +9,7 @@ use throng_math::pairs::{Layout, OfDistance, Wanted};
 use throng_math::program::{Missing, Side, Trace};
 use throng_math::samples::trace_integrand;
 
-use super::jobs::pair_kernel;
+use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
 use super::sample_kernel::SampleKernel;
 use crate::Precision;
@@ -56,7 +56,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             traversal,
             generic: false,
         };
-        Kind::Pairs(pair_kernel(&job, &job.trace, sizes, k).unwrap())
+        Kind::Pairs(Cut::new(&job, &job.trace, sizes, k, false).unwrap().kernel)
     };
     let layout = Layout { dimension: 3, extras: [0, 1], parameters: 1, ..Layout::default() };
     let wide = Layout { dimension: 128, extras: [0, 0], ..layout };
@@ -102,6 +102,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("bits", Kind::Integers { ranged: false }),
         ("integers", Kind::Integers { ranged: true }),
         ("segments", Kind::Segments),
+        ("rankings", Kind::Rankings),
         ("magnitudes", Kind::Magnitudes),
     ]
 }
