@@ -44,6 +44,16 @@ impl Trace {
     }
 }
 
+/// Whether `op` can give a finite result that does not depend on its `operand`, which is infinite.
+fn can_ignore(op: Op, operand: Id) -> bool {
+    match op {
+        Op::Binary(Binary::Div, _, divisor) => divisor == operand,
+        Op::Unary(op, _) => matches!(op, Unary::Exp | Unary::Rsqrt | Unary::RsqrtCubed),
+        Op::Binary(Binary::Pow, ..) | Op::Select(..) => true,
+        _ => false,
+    }
+}
+
 fn record(forward: &Trace, layout: Layout, wanted: Wanted) {
     let swapped = wanted.side == Side::Source;
     let read = |what| match what {
@@ -58,8 +68,9 @@ fn record(forward: &Trace, layout: Layout, wanted: Wanted) {
         _ => None,
     });
     let ops = forward.program.ops();
-    // A branch that is not taken has the adjoint 0, which must not meet an infinite rate.
-    let guarded = ops.iter().any(|op| matches!(op, Op::Select(..)));
+    // What the result does not depend on has the adjoint 0, which must not meet an infinite rate.
+    // That is a branch not taken, or anything that has run off to where a function is level.
+    let mut may_be_ignored = vec![false; ops.len()];
     let zero = Traced::literal(0.0);
     let width = layout.widths()[usize::from(swapped)];
     let mut adjoints = vec![Adjoint::default(); ops.len()];
@@ -75,6 +86,8 @@ fn record(forward: &Trace, layout: Layout, wanted: Wanted) {
             _ => adjoints[at].get(),
         };
         let Some(seed) = seed else { continue };
+        let guarded = may_be_ignored[at];
+        op.for_each_operand(|id| may_be_ignored[id as usize] |= guarded || can_ignore(op, id));
         let mut pass =
             |id: Id, rate: Option<Traced>| {
                 let rate = rate.map(|rate| {

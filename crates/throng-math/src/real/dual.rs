@@ -17,19 +17,22 @@ pub struct Dual<R> {
     value: R,
     /// `None` is an exact zero: it costs nothing, and cannot turn into `0 * inf`.
     slope: Option<R>,
+    /// Whether the slope can overflow where the formula's result does not. Like the presence of a
+    /// slope it is known once the formula is inlined, so plain formulas pay for no guard.
+    steep: bool,
 }
 
 impl<R: Real> Dual<R> {
     /// The variable to differentiate by.
     #[inline(always)]
     pub fn variable(value: R) -> Self {
-        Self { value, slope: Some(R::literal(1.0)) }
+        Self { value, slope: Some(R::literal(1.0)), steep: false }
     }
 
     /// A number that does not depend on the variable.
     #[inline(always)]
     pub fn fixed(value: R) -> Self {
-        Self { value, slope: None }
+        Self { value, slope: None, steep: false }
     }
 
     /// The number itself.
@@ -50,7 +53,27 @@ impl<R: Real> Dual<R> {
     /// The chain rule, for a function with this `value` and `rate` of change at `self`.
     #[inline(always)]
     fn chain(self, value: R, rate: R) -> Self {
-        Self { value, slope: self.times(rate) }
+        Self { value, slope: self.times(rate), steep: self.steep }
+    }
+
+    /// The same for a function that both overflows and levels off to 0, such as `exp`.
+    #[inline(always)]
+    fn chain_steeply(self, value: R, rate: R) -> Self {
+        Self { value, slope: self.levelled(rate).times(rate), steep: self.slope.is_some() }
+    }
+
+    /// Without a slope that has overflowed, where the `rate` that it is about to meet has vanished.
+    /// This makes the slope of 1 / (1 + e^x) at large x 0, and not `0 * inf`.
+    #[inline(always)]
+    fn levelled(self, rate: R) -> Self {
+        match self.slope {
+            Some(slope) if self.steep => {
+                let zero = R::literal(0.0);
+                let flat = rate.equal(zero) & !slope.abs().lower(f64::INFINITY);
+                Self { slope: Some(R::select(flat, zero, slope)), ..self }
+            }
+            _ => self,
+        }
     }
 
     // Closures are avoided throughout: one that is not inlined loses the vector instructions.
@@ -72,7 +95,8 @@ impl<R: Real> Add for Dual<R> {
     type Output = Self;
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self { value: self.value + other.value, slope: sum(self.slope, other.slope) }
+        let slope = sum(self.slope, other.slope);
+        Self { value: self.value + other.value, slope, steep: self.steep | other.steep }
     }
 }
 
@@ -80,7 +104,8 @@ impl<R: Real> Sub for Dual<R> {
     type Output = Self;
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self { value: self.value - other.value, slope: sum(self.slope, (-other).slope) }
+        let slope = sum(self.slope, (-other).slope);
+        Self { value: self.value - other.value, slope, steep: self.steep | other.steep }
     }
 }
 
@@ -89,7 +114,8 @@ impl<R: Real> Mul for Dual<R> {
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
         let slope = sum(self.times(other.value), other.times(self.value));
-        Self { value: self.value * other.value, slope }
+        let steep = self.steep | other.steep | (self.slope.is_some() & other.slope.is_some());
+        Self { value: self.value * other.value, slope, steep }
     }
 }
 
@@ -98,8 +124,10 @@ impl<R: Real> Div for Dual<R> {
     #[inline(always)]
     fn div(self, other: Self) -> Self {
         let value = self.value / other.value;
+        let other = if other.steep { other.levelled(value / other.value) } else { other };
+        let steep = self.steep | other.slope.is_some();
         match sum(self.slope, other.times(-value)) {
-            Some(slope) => Self { value, slope: Some(slope / other.value) },
+            Some(slope) => Self { value, slope: Some(slope / other.value), steep },
             None => Self::fixed(value),
         }
     }
@@ -110,7 +138,7 @@ impl<R: Real> Neg for Dual<R> {
     #[inline(always)]
     fn neg(self) -> Self {
         match self.slope {
-            Some(slope) => Self { value: -self.value, slope: Some(-slope) },
+            Some(slope) => Self { value: -self.value, slope: Some(-slope), ..self },
             None => Self::fixed(-self.value),
         }
     }
@@ -140,7 +168,8 @@ impl<R: Real> Real for Dual<R> {
         if a.slope.is_none() && b.slope.is_none() {
             return Self::fixed(value);
         }
-        Self { value, slope: Some(R::select(mask, a.derivative(), b.derivative())) }
+        let slope = Some(R::select(mask, a.derivative(), b.derivative()));
+        Self { value, slope, steep: a.steep | b.steep }
     }
 
     #[inline(always)]
@@ -162,7 +191,7 @@ impl<R: Real> Real for Dual<R> {
     fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
         let (factor, addend) = (factor.into(), addend.into());
         let value = self.value.mul_add(factor.value, addend.value);
-        Self { value, slope: sum((self * factor).slope, addend.slope) }
+        Self { value, ..self * factor + addend }
     }
 
     #[inline(always)]
@@ -193,24 +222,24 @@ impl<R: Real> Real for Dual<R> {
 
     #[inline(always)]
     fn rsqrt(self) -> Self {
-        self.chain(self.value.rsqrt(), self.value.rsqrt_cubed() * R::literal(-0.5))
+        self.chain_steeply(self.value.rsqrt(), self.value.rsqrt_cubed() * R::literal(-0.5))
     }
 
     #[inline(always)]
     fn rsqrt_cubed(self) -> Self {
         let value = self.value.rsqrt_cubed();
-        self.chain(value, value * R::literal(-1.5) / self.value)
+        self.chain_steeply(value, value * R::literal(-1.5) / self.value)
     }
 
     #[inline(always)]
     fn exp(self) -> Self {
         let value = self.value.exp();
-        self.chain(value, value)
+        self.chain_steeply(value, value)
     }
 
     #[inline(always)]
     fn ln(self) -> Self {
-        self.chain(self.value.ln(), self.value.recip())
+        Self { steep: self.slope.is_some(), ..self.chain(self.value.ln(), self.value.recip()) }
     }
 
     #[inline(always)]
@@ -231,7 +260,10 @@ impl<R: Real> Real for Dual<R> {
         // As with the square root, an infinite rate at 0 is taken to be 0.
         let flat = x.equal(zero) & y.lower(R::literal(1.0));
         let by_base = R::select(flat, zero, y * x.powf(y - R::literal(1.0)));
-        let by_exponent = R::select(x.equal(zero), zero, value * x.ln());
-        Self { value, slope: sum(self.times(by_base), exponent.times(by_exponent)) }
+        let by_exponent = R::select(x.equal(zero) | value.equal(zero), zero, value * x.ln());
+        Self {
+            value,
+            ..self.chain_steeply(value, by_base) + exponent.chain_steeply(value, by_exponent)
+        }
     }
 }
