@@ -1,6 +1,6 @@
 //! Rewriting a program in the operations that a device really has.
 
-use super::{Binary, Op, Replay, Trace, Traced, Unary, trace};
+use super::{Binary, Draw, Id, Op, Replay, Trace, Traced, Unary, trace};
 use crate::real::Real;
 use crate::real::elementary::{self, Exponent};
 
@@ -11,6 +11,9 @@ pub enum Missing {
     Nothing,
     /// `exp`, `ln`, `sin` and `cos` in f64, which Vulkan defines for 32 bits only.
     DoubleFunctions,
+    /// `sin` and `cos` in f32, which a shader may give to within 2⁻¹¹ only, and `ln` from 1/2 to 2,
+    /// where its error is absolute.
+    TightFunctions,
 }
 
 impl Trace {
@@ -41,7 +44,23 @@ impl Trace {
                 _ => None,
             })?;
         }
+        let loose = |op: &Op| matches!(op, Op::Unary(Unary::Ln | Unary::Sin | Unary::Cos, _));
+        if missing == Missing::TightFunctions && found(loose, &lowered) {
+            lowered = lowered.rewritten(|op, results| match op {
+                Op::Unary(Unary::Ln, x) if !lowered.is_tail(x) => Some(tight_ln(results.number(x))),
+                Op::Unary(op @ (Unary::Sin | Unary::Cos), x) => {
+                    Some(tight_sine(op, results.number(x)))
+                }
+                _ => None,
+            })?;
+        }
         Ok(lowered)
+    }
+
+    /// Whether this is the probability that a normal number is made from, which is below 1/2.
+    fn is_tail(&self, id: Id) -> bool {
+        let ops = self.program.ops();
+        matches!(ops[id as usize], Op::Unary(Unary::Abs, a) if ops[a as usize] == Op::Draw(Draw::Tail))
     }
 
     fn rewritten(
@@ -54,8 +73,23 @@ impl Trace {
 
 /// NaN where the argument is too large to reduce, which is better than a wrong number.
 fn sine(x: Traced, quarters: f64) -> Traced {
-    let large = x.abs().greater(Traced::literal(elementary::sine_limit(true)));
-    Traced::select(large, f64::NAN, elementary::sine(x, quarters, true))
+    let large = x.abs().greater(Traced::literal(elementary::shader_sine_limit(true)));
+    Traced::select(large, f64::NAN, elementary::shader_sine(x, quarters, true))
+}
+
+/// The device's own `op` takes only the arguments that f32 spaces a sixteenth or more apart.
+fn tight_sine(op: Unary, x: Traced) -> Traced {
+    let ours = elementary::shader_sine(x, if op == Unary::Cos { 1.0 } else { 0.0 }, false);
+    let small = x.abs().lower(Traced::literal(elementary::shader_sine_limit(false)));
+    Traced::select(small, ours, op.apply(x))
+}
+
+fn tight_ln(x: Traced) -> Traced {
+    let [zero, half, one, two] = [0.0, 0.5, 1.0, 2.0].map(Traced::literal);
+    let below = x.lower(one);
+    let parts = (Traced::select(below, x + x, x), Traced::select(below, -one, zero));
+    let near = x.greater_equal(half) & x.lower_equal(two);
+    Traced::select(near, elementary::ln_of_parts(parts, zero, false), x.ln())
 }
 
 /// 512, 256, ... 1, each with that power of two.

@@ -81,9 +81,9 @@ pub fn twice_exp_of_rest<R: Real>(x: R, n: R, double: bool) -> R {
     value
 }
 
-/// The logarithm of a positive normal number, plus `shift * ln(2)`.
+/// The logarithm of `m * 2^(e + shift)`, for `m` from 1 to 2.
 #[inline(always)]
-fn ln_normal<R: Exponent>(x: R, shift: R, double: bool) -> R {
+pub fn ln_of_parts<R: Real>((m, e): (R, R), shift: R, double: bool) -> R {
     // ln(m) = 2 atanh(s) with s = (m - 1) / (m + 1); these are the series' terms after 2s.
     const SERIES: [f64; 10] = [
         2.0 / 3.0,
@@ -98,7 +98,6 @@ fn ln_normal<R: Exponent>(x: R, shift: R, double: bool) -> R {
         2.0 / 21.0,
     ];
     let one = R::literal(1.0);
-    let (m, e) = x.split();
     let high = m.greater(R::literal(SQRT_2));
     let (m, e) = (R::select(high, m * R::literal(0.5), m), R::select(high, e + one, e) + shift);
     let f = m - one;
@@ -116,7 +115,7 @@ pub fn ln<R: Exponent>(x: R, double: bool) -> R {
     let zero = R::literal(0.0);
     let tiny = x.lower(R::literal(1e-30));
     let lifted = R::select(tiny, x * R::literal(18446744073709551616.0), x);
-    let value = ln_normal(lifted, R::select(tiny, R::literal(-64.0), zero), double);
+    let value = ln_of_parts(lifted.split(), R::select(tiny, R::literal(-64.0), zero), double);
     let special =
         R::select(x.lower(zero), f64::NAN, R::select(x.equal(zero), f64::NEG_INFINITY, x));
     R::select(x.greater(zero) & x.lower(f64::INFINITY), value, special)
@@ -128,13 +127,44 @@ pub fn sine_limit(double: bool) -> f64 {
     if double { 1e8 } else { 6000.0 }
 }
 
+const HALF_PI_SINGLE: [f64; 4] =
+    [1.57080078125, -4.453584551811218e-6, -8.706138032721356e-10, 6.223372171896613e-14];
+const HALF_PI_DOUBLE: [f64; 4] =
+    [1.570796325802803, 9.920935739593517e-10, 5.721188709663575e-18, 1.6446256936324258e-26];
+
 /// The sine of `x + quarters * pi / 2`.
 #[inline(always)]
 pub fn sine<R: Real>(x: R, quarters: f64, double: bool) -> R {
-    const HALF_PI_SINGLE: [f64; 4] =
-        [1.57080078125, -4.453584551811218e-6, -8.706138032721356e-10, 6.223372171896613e-14];
-    const HALF_PI_DOUBLE: [f64; 4] =
-        [1.570796325802803, 9.920935739593517e-10, 5.721188709663575e-18, 1.6446256936324258e-26];
+    let n = (x * R::literal(FRAC_2_PI)).round_ties_even();
+    let r = reduce(x, n, if double { &HALF_PI_DOUBLE } else { &HALF_PI_SINGLE });
+    sine_of_rest(r, n, quarters, double)
+}
+
+/// The largest argument of [`shader_sine`].
+pub fn shader_sine_limit(double: bool) -> f64 {
+    if double { sine_limit(true) } else { 1e6 }
+}
+
+/// As [`sine`], for a device that has no exact one to fall back on, and that reorders sums.
+pub fn shader_sine<R: Real>(mut x: R, quarters: f64, double: bool) -> R {
+    let n = (x * R::literal(FRAC_2_PI)).round_ties_even();
+    // In single precision, only half of `n` is short enough for its products to be exact.
+    let high = (n * R::literal(1.0 / 4096.0)).round_ties_even() * R::literal(4096.0);
+    let (pieces, parts) =
+        if double { (vec![n], HALF_PI_DOUBLE) } else { (vec![high, n - high], HALF_PI_SINGLE) };
+    // A factor that the compiler cannot know to be 1 keeps it from adding the parts up first.
+    let one = R::constant(1.0);
+    for part in parts {
+        for &piece in &pieces {
+            x = reduce(x, piece, &[part]) * one;
+        }
+    }
+    sine_of_rest(x, n, quarters, double)
+}
+
+/// The sine of `r + (n + quarters) * pi / 2`, for a whole `n` and `|r|` up to about pi / 4.
+#[inline(always)]
+fn sine_of_rest<R: Real>(r: R, n: R, quarters: f64, double: bool) -> R {
     // Taylor's coefficients of (sin(r) / r - 1) / r^2 and (cos(r) - 1) / r^2, in r^2.
     const fn taylor(first: u32) -> [f64; 8] {
         let (mut terms, mut k, mut term) = ([0.0; 8], 0, 1.0);
@@ -149,8 +179,6 @@ pub fn sine<R: Real>(x: R, quarters: f64, double: bool) -> R {
     const SIN: [f64; 8] = taylor(3);
     const COS: [f64; 8] = taylor(2);
 
-    let n = (x * R::literal(FRAC_2_PI)).round_ties_even();
-    let r = reduce(x, n, if double { &HALF_PI_DOUBLE } else { &HALF_PI_SINGLE });
     let z = r * r;
     let (sin, cos) = match double {
         true => (polynomial(z, &SIN), polynomial(z, &COS)),

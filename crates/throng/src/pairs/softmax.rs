@@ -9,6 +9,7 @@ use super::Mapped;
 use super::mapped::Request;
 use crate::Result;
 use crate::backend::refit;
+use crate::backend::tensors::is_not_finite;
 
 impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     /// ln Σⱼ exp f(i, j), without overflow: `[n, 1]`. It is −∞ for a target without sources.
@@ -48,7 +49,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     /// Each target's maximum, or 0 where that is not finite. The result does not depend on it.
     fn shift(&self, name: &'static str) -> Result<Tensor<B, 3>> {
         let most = -self.bound.smallest(&self.signed(name, -1.0)?, 1)?.0.detach();
-        Ok(most.clone().mask_fill(most.abs().lower_elem(f64::INFINITY).bool_not(), 0.0))
+        Ok(most.clone().mask_fill(is_not_finite(most), 0.0))
     }
 }
 
@@ -64,7 +65,7 @@ fn with_slope<B: Backend, const D: usize>(
     if !B::ad_enabled(&x.device()) {
         return value;
     }
-    let singular = value.clone().abs().lower_elem(f64::INFINITY).bool_not();
+    let singular = is_not_finite(value.clone());
     value
         + (x.clone() - x.detach().set_require_grad(false)).mask_fill(singular.clone(), 0.0)
             * slope.mask_fill(singular, 0.0)

@@ -5,7 +5,7 @@ mod pairs;
 mod random;
 
 use burn::tensor::backend::Backend;
-use burn::tensor::{DType, Tensor};
+use burn::tensor::{Bool, DType, Tensor};
 use evaluate::{Evaluator, Value};
 pub(crate) use pairs::{dense, pair_smallest, pair_sum};
 pub(crate) use random::{integers, sampler, samples};
@@ -39,6 +39,19 @@ pub(crate) fn magnitudes<B: Backend>(inputs: Vec<Tensor<B, 3>>) -> Result<Vec<f6
     inputs.into_iter().map(magnitude).collect()
 }
 
+// Fast maths, which is Metal's default, may drop a comparison with infinity or turn `!(a <= b)` into
+// `a > b`. So these two tests make only strict comparisons, with finite numbers.
+
+/// Where `x` is infinite or NaN.
+pub(crate) fn is_not_finite<B: Backend, const D: usize>(x: Tensor<B, D>) -> Tensor<B, D, Bool> {
+    let largest = if x.dtype() == DType::F64 { f64::MAX } else { f32::MAX.into() };
+    x.mul_scalar(0.5).abs().lower_elem(largest).bool_not()
+}
+
+fn is_nan<B: Backend>(x: Tensor<B, 3>) -> Tensor<B, 3, Bool> {
+    x.clone().lower_elem(1.0).bool_or(x.greater_elem(-1.0)).bool_not()
+}
+
 /// `trace` in the operations that the backend of this name can be trusted with.
 pub(super) fn lowered(
     trace: &Trace,
@@ -46,10 +59,10 @@ pub(super) fn lowered(
     backend: &str,
     precision: Precision,
 ) -> Result<Trace> {
-    let missing = if precision == Precision::F64 && backend.contains("wgpu") {
-        Missing::DoubleFunctions
-    } else {
-        Missing::Nothing
+    let missing = match (backend.contains("wgpu"), precision) {
+        (true, Precision::F64) => Missing::DoubleFunctions,
+        (true, Precision::F32) => Missing::TightFunctions,
+        (false, _) => Missing::Nothing,
     };
     trace.lowered(missing).map_err(|reason| formula_error(formula, &reason))
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use throng_math::program::{Input, Op};
 
 use super::evaluate::{Evaluator, Value};
-use super::{is_host, lowered, tile_elements};
+use super::{is_host, is_nan, lowered, tile_elements};
 use crate::backend::{PairJob, Ranking, Table, Traversal, listed, unfused};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Result};
@@ -155,7 +155,7 @@ impl<'a, B: Backend> Tiles<'a, B> {
         self.evaluate(&tile, &mut |output| values = output);
         let device = &self.evaluator.placement.device;
         let order = Tensor::<B, 3, Int>::zeros(shape, device) + self.indices(&(0..m), [1, 1, m]);
-        let nan = values.clone().lower_equal_elem(f64::INFINITY).bool_not();
+        let nan = is_nan(values.clone());
         let mut taken = self.dropped(&tile).unwrap_or_else(|| order.clone().lower_elem(0));
         let mut found = Vec::new();
         for _ in 0..k {
