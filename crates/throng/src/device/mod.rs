@@ -1,6 +1,8 @@
 //! Choosing a backend at run time.
 
-pub(crate) mod probe;
+#[cfg(feature = "wgpu")]
+pub(crate) mod adapters;
+mod probe;
 
 use std::fmt;
 use std::str::FromStr;

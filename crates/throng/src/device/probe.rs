@@ -28,50 +28,13 @@ pub(super) fn find(kind: BackendKind) -> Result<Found, String> {
         #[cfg(feature = "cuda")]
         BackendKind::Cuda => cuda(),
         #[cfg(feature = "wgpu")]
-        BackendKind::Wgpu => wgpu(),
+        BackendKind::Wgpu => super::adapters::find(),
         _ => {
             let isa = throng_math::lanes::Isa::chosen()?.name();
             let name = format!("the CPU, {isa}, {} threads", rayon::current_num_threads());
             Ok(Found { names: vec![name], software: false })
         }
     }
-}
-
-/// The adapter that wgpu's default device opens. Looking costs milliseconds, so it is done once.
-#[cfg(feature = "wgpu")]
-pub(crate) fn wgpu() -> Result<Found, String> {
-    use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi};
-
-    static FOUND: std::sync::LazyLock<Option<Found>> = std::sync::LazyLock::new(|| {
-        let backends = AutoGraphicsApi::backend().into();
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-            backends,
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        });
-        let options = wgpu::RequestAdapterOptions {
-            power_preference: wgpu::PowerPreference::HighPerformance,
-            ..Default::default()
-        };
-        let info = cubecl::future::block_on(instance.request_adapter(&options)).ok()?.get_info();
-        let software = info.device_type == wgpu::DeviceType::Cpu;
-        let cards = cubecl::future::block_on(instance.enumerate_adapters(backends))
-            .into_iter()
-            .map(|adapter| adapter.get_info());
-        let cards: Vec<_> =
-            cards.filter(|info| info.device_type == wgpu::DeviceType::DiscreteGpu).collect();
-        let name = |info: wgpu::AdapterInfo| {
-            format!("{}, {:?}{}", info.name, info.backend, if software { ", software" } else { "" })
-        };
-        Some(Found {
-            names: if cards.len() > 1 { cards } else { vec![info] }.into_iter().map(name).collect(),
-            software,
-        })
-    });
-    FOUND.clone().ok_or_else(|| {
-        "no graphics adapter was found; install your GPU's driver (on Debian and Ubuntu, \
-         `mesa-vulkan-drivers` and `libvulkan1` also give a software one)"
-            .into()
-    })
 }
 
 #[cfg(feature = "cuda")]

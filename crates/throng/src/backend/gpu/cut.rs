@@ -154,3 +154,56 @@ impl Load for Tiles {
         self.sources[group as usize / self.sharing] as f64 / self.tile.min(self.longest)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use throng_math::pairs::terms::Along;
+    use throng_math::pairs::{Layout, OfDistance};
+
+    use super::*;
+    use crate::backend::AnyTerm;
+    use crate::formula::SquaredDistance;
+
+    const MULTIPROCESSORS: usize = 132;
+
+    fn cut(sizes: [usize; 3], k: Option<usize>, precision: Precision, software: bool) -> Cut {
+        let layout = Layout { dimension: 3, extras: [0, 1], ..Layout::default() };
+        let job = PairJob {
+            name: ["", ""],
+            layout,
+            trace: Along(OfDistance(SquaredDistance)).trace(layout).unwrap(),
+            term: None,
+            pullback: None,
+            parameters: vec![],
+            precision,
+            skip_self: false,
+            traversal: Traversal::Direct,
+            generic: false,
+        };
+        Cut::new(&job, &job.trace, sizes, k, software).unwrap()
+    }
+
+    #[test]
+    fn sums_fill_a_card_and_add_in_the_same_order_on_every_device() {
+        let squares = (1000..40_000).step_by(250).map(|n| [1, n, n]);
+        for sizes in squares.chain([[1, 3, 70_000], [1, 100_000, 5], [20, 300, 300]]) {
+            for precision in [Precision::F32, Precision::F64] {
+                let [card, software] = [false, true].map(|kind| cut(sizes, None, precision, kind));
+                assert!(card.groups * card.segments >= MULTIPROCESSORS, "{sizes:?}");
+                assert_eq!(
+                    (card.kernel.tile, card.segments),
+                    (software.kernel.tile, software.segments)
+                );
+            }
+        }
+        assert_eq!(cut([1, 200, 200], None, Precision::F32, false).segments, 1);
+    }
+
+    #[test]
+    fn rankings_of_few_targets_fill_a_card() {
+        for (n, m, k) in [(1, 1_000_000, 1), (100, 100_000, 10), (4000, 4000, 10)] {
+            let card = cut([1, n, m], Some(k), Precision::F32, false);
+            assert!(card.groups * card.segments >= MULTIPROCESSORS, "{n} by {m}");
+        }
+    }
+}

@@ -83,10 +83,14 @@ impl<R: CubeRuntime> Gpu<R> {
     pub(super) fn is_software(&self) -> bool {
         #[cfg(feature = "wgpu")]
         if self.name().contains("wgpu") {
-            // The kinds 0 to 2 are hardware, and 3 is software; the others leave the choice to wgpu.
+            // The kinds 0 to 2 are hardware, and 3 is software; the others leave the choice to wgpu
+            // and its environment variables. CubeCL grants subgroups to hardware only.
             let kind = self.device.to_id().type_id;
+            let subgroups = &self.client.properties().features.plane;
             return kind == 3
-                || (kind > 3 && crate::device::probe::wgpu().is_ok_and(|found| found.software));
+                || (kind > 3
+                    && !subgroups.contains(cubecl::ir::features::Plane::Ops)
+                    && crate::device::adapters::may_be_software());
         }
         false
     }
