@@ -7,10 +7,17 @@ use throng_math::samples::Moments;
 
 use crate::{Error, Key, Result};
 
-/// The mean of one output over some samples. Printing it gives `mean ± standard error`.
-#[derive(Clone, Debug, PartialEq)]
+/// Twenty rare events count for this many samples, and give their own error to about a tenth.
+const FEW_SAMPLES: f64 = 80.0;
+
+/// The mean of one output over some samples. Printing it gives `mean ± standard error`, and a
+/// caution if it [rests on few samples](Self::rests_on_few_samples).
+#[derive(Clone, Debug)]
 pub struct Estimate {
     pub(super) moments: Moments,
+    /// An estimate of the sum of the samples' absolute deviations. Where the samples have not been
+    /// looked at, it is the most that the moments allow.
+    pub(super) deviations: f64,
     /// The ranges of samples that were taken, with their keys.
     pub(super) taken: Vec<(Key, Range<u64>)>,
 }
@@ -26,7 +33,24 @@ impl Estimate {
                 "an estimate needs at least one sample and finite numbers, not {samples:?}, {mean} and {standard_deviation}"
             )));
         }
-        Ok(Self { moments: Moments { count, mean, squares }, taken: vec![(key, samples)] })
+        Ok(Self::of(Moments { count, mean, squares }, key, samples))
+    }
+
+    pub(super) fn of(moments: Moments, key: Key, samples: Range<u64>) -> Self {
+        let deviations = (moments.count as f64).sqrt() * moments.squares.sqrt();
+        Self { moments, deviations, taken: vec![(key, samples)] }
+    }
+
+    /// The sum of absolute deviations, for `throng-mpi` to send with the moments.
+    #[doc(hidden)]
+    pub fn deviations(&self) -> f64 {
+        self.deviations
+    }
+
+    /// Puts back what [`deviations`](Self::deviations) gave.
+    #[doc(hidden)]
+    pub fn with_deviations(self, deviations: f64) -> Self {
+        Self { deviations, ..self }
     }
 
     /// The mean of the samples.
@@ -50,6 +74,18 @@ impl Estimate {
     /// The standard deviation of the mean. About 95% of means lie within 1.96 of these of the truth.
     pub fn standard_error(&self) -> f64 {
         self.standard_deviation() / (self.count() as f64).sqrt()
+    }
+
+    /// Whether a few samples carry the estimate, as when a narrow peak or a rare event has been hit
+    /// less than about twenty times, or never. The true error may then be far above the standard
+    /// error: take more samples, or draw them where the integrand is large.
+    pub fn rests_on_few_samples(&self) -> bool {
+        let Moments { count, mean, squares } = self.moments;
+        if squares == 0.0 {
+            return mean == 0.0 || count == 1;
+        }
+        // Kish's effective number of samples, with the deviations as weights.
+        (self.deviations / squares.sqrt()).powi(2) < FEW_SAMPLES
     }
 
     /// The index after the last sample taken, where an extension of this run starts.
@@ -77,7 +113,19 @@ impl Estimate {
                 _ => taken.push((key, samples)),
             }
         }
-        Ok(Self { moments: self.moments.merge(other.moments), taken })
+        let moments = self.moments.merge(other.moments);
+        // Each part's deviations are now from the common mean.
+        let moved = |part: &Self| {
+            part.deviations.max(part.count() as f64 * (part.mean() - moments.mean).abs())
+        };
+        Ok(Self { moments, deviations: moved(self) + moved(other), taken })
+    }
+}
+
+/// The same samples give equal estimates, however closely a run has looked at them.
+impl PartialEq for Estimate {
+    fn eq(&self, other: &Self) -> bool {
+        (self.moments, &self.taken) == (other.moments, &other.taken)
     }
 }
 
@@ -92,6 +140,7 @@ impl fmt::Display for Estimate {
             Some(digits) if digits <= 17 => write!(f, "{mean:.digits$} ± {error:.digits$}"),
             Some(_) => write!(f, "{mean:e} ± {error:.1e}"),
             None => write!(f, "{mean} ± {error}"),
-        }
+        }?;
+        f.write_str(if self.rests_on_few_samples() { " (rests on few samples)" } else { "" })
     }
 }

@@ -21,6 +21,7 @@
 
 mod estimate;
 mod run;
+mod tally;
 
 pub use estimate::Estimate;
 pub use run::{MonteCarlo, Progress};

@@ -9,6 +9,7 @@ use throng_math::samples::cpu::chunks;
 use throng_math::samples::{Function, InBox, Integrand, Moments};
 
 use super::Estimate;
+use super::tally::{Tally, examine};
 use crate::backend::{Pace, SampleJob, Sampler, formula_error, tensors};
 use crate::{Error, ExecutionPath, Key, Placement, Precision, Result, ThrongBackend};
 
@@ -88,7 +89,8 @@ impl<'a> MonteCarlo<'a> {
 
     /// Stops early, once no output's standard error is above `error`.
     ///
-    /// An output that has not varied yet, as with a rare event, does not count as converged.
+    /// An output that has not varied yet or [rests on few samples](Estimate::rests_on_few_samples),
+    /// as with a rare event or a narrow peak, does not count as converged.
     pub fn with_target_error(self, error: f64) -> Self {
         Self { target_error: Some(error), ..self }
     }
@@ -202,13 +204,11 @@ impl<'a> MonteCarlo<'a> {
                 "the target error is {error}, but must be above 0"
             )));
         }
-        let mut estimates = vec![
-            Estimate {
-                moments: Moments::default(),
-                taken: vec![(self.key, self.first..self.first)]
-            };
-            outputs
-        ];
+        let mut tallies = vec![Tally::default(); outputs];
+        let (key, first) = (self.key, self.first);
+        let estimates = |tallies: &[Tally], end: u64| -> Vec<Estimate> {
+            tallies.iter().map(|tally| tally.estimate(key, first..end)).collect()
+        };
         let (length, mut pace, mut next) = (sampler.chunk_length(), Pace::default(), self.first);
         while next < end {
             let count = pace
@@ -225,36 +225,40 @@ impl<'a> MonteCarlo<'a> {
                 } else {
                     Vec::new()
                 };
-                for (output, estimate) in estimates.iter_mut().enumerate() {
+                for (output, tally) in tallies.iter_mut().enumerate() {
                     let Moments { count, mean, squares } =
                         sums[output].unwrap_or_else(|| exact[output]);
-                    estimate.moments = estimate.moments.merge(Moments {
-                        count,
-                        mean: mean * factor,
-                        squares: squares * factor * factor,
-                    });
-                    estimate.taken[0].1.end = chunk.end;
+                    let (mean, squares) = (mean * factor, squares * factor * factor);
+                    tally.add(&chunk, Moments { count, mean, squares });
                 }
                 let met = |target| {
-                    estimates
+                    tallies
                         .iter()
-                        .map(Estimate::standard_error)
+                        .map(Tally::standard_error)
                         .all(|error| error > 0.0 && error <= target)
                 };
-                // A few samples can agree by chance.
-                if chunk.end - self.first >= 500 && self.target_error.is_some_and(met) {
-                    return Ok(estimates);
+                // A few samples can agree by chance, and many can all miss what matters.
+                if chunk.end - first >= 500 && self.target_error.is_some_and(met) {
+                    examine(&mut tallies, sampler, |_| true)?;
+                    let estimates = estimates(&tallies, chunk.end);
+                    if !estimates.iter().any(Estimate::rests_on_few_samples) {
+                        return Ok(estimates);
+                    }
                 }
             }
             pace.learn_side_by_side(count, 1.0, started.elapsed());
             next = stretch.end;
-            let progress =
-                Progress { done: next - self.first, total: self.samples, estimates: &estimates };
-            if self.progress.as_mut().is_some_and(|callback| callback(progress).is_break()) {
-                break;
+            if let Some(callback) = &mut self.progress {
+                let estimates = &estimates(&tallies, next);
+                if callback(Progress { done: next - first, total: self.samples, estimates })
+                    .is_break()
+                {
+                    break;
+                }
             }
         }
-        Ok(estimates)
+        examine(&mut tallies, sampler, Tally::is_suspect)?;
+        Ok(estimates(&tallies, next))
     }
 }
 
