@@ -20,10 +20,14 @@ use throng::{Choice, Error, Key, Placement, Result, ThrongBackend};
 /// If `work` fails or panics on any rank, its message is printed and all ranks end, with a failure.
 pub fn run(work: impl FnOnce(&World) -> Result<()>) -> ExitCode {
     // Only this thread calls MPI, but the loops have threads of their own.
-    let Some((universe, _)) = mpi::initialize_with_threading(Threading::Funneled) else {
+    let Some((universe, granted)) = mpi::initialize_with_threading(Threading::Funneled) else {
         eprintln!("error: MPI has been started before; call `throng_mpi::run` once");
         return ExitCode::FAILURE;
     };
+    if let Err(error) = check_threading(granted) {
+        eprintln!("error: {error}");
+        universe.world().abort(1);
+    }
     let ranks = universe.world();
     let world = World { local_rank: ranks.split_shared(ranks.rank()).rank() as usize, ranks };
     match catch_unwind(AssertUnwindSafe(|| work(&world))) {
@@ -32,6 +36,37 @@ pub fn run(work: impl FnOnce(&World) -> Result<()>) -> ExitCode {
         Err(_) => eprintln!("error on rank {}: it panicked", world.rank()),
     }
     world.ranks.abort(1)
+}
+
+/// MPI may grant less than was asked for, and at its lowest level a process has one thread only.
+fn check_threading(granted: Threading) -> Result<()> {
+    if granted == Threading::Single {
+        return Err(Error::Unsupported(
+            "this MPI library allows no threads, and Throng computes on threads of its own; use one \
+             that grants MPI_THREAD_FUNNELED"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
+/// A count of one call as MPI takes it, in 32 bits.
+fn mpi_count(count: u64) -> Result<i32> {
+    i32::try_from(count).map_err(|_| {
+        Error::TooLarge(format!(
+            "{count} numbers are to be exchanged at once, but MPI takes fewer than 2^31; split the tensor"
+        ))
+    })
+}
+
+/// The count of a sum of parts with these `lengths`. It is that of one part, however many there are.
+fn sum_count(lengths: &[u64]) -> Result<i32> {
+    if lengths.iter().any(|&length| length != lengths[0]) {
+        return Err(Error::Shape(format!(
+            "the ranks' parts of a sum have {lengths:?} elements, but must be alike"
+        )));
+    }
+    mpi_count(lengths[0])
 }
 
 /// All ranks, as one of them sees them.
@@ -109,37 +144,29 @@ impl World {
     }
 
     pub(crate) fn sum_numbers(&self, numbers: &[f64]) -> Result<Vec<f64>> {
-        let lengths = self.lengths(numbers.len())?;
-        if lengths.iter().any(|&length| length != lengths[0]) {
-            return Err(Error::Shape(format!(
-                "the ranks' parts of a sum have {lengths:?} elements, but must be alike"
-            )));
-        }
+        sum_count(&self.lengths(numbers.len()))?;
         let mut sums = vec![0.0; numbers.len()];
         self.ranks.all_reduce_into(numbers, &mut sums[..], SystemOperation::sum());
         Ok(sums)
     }
 
-    /// Each rank's `length`, which MPI counts in 32 bits.
-    fn lengths(&self, length: usize) -> Result<Vec<i32>> {
-        let mut lengths = vec![0_u64; self.ranks()];
+    /// Each rank's `length`, so that all ranks refuse an exchange or none does.
+    fn lengths(&self, length: usize) -> Vec<u64> {
+        let mut lengths = vec![0; self.ranks()];
         self.ranks.all_gather_into(&(length as u64), &mut lengths[..]);
-        if lengths.iter().sum::<u64>() > i32::MAX as u64 {
-            return Err(Error::TooLarge(
-                "the ranks exchange fewer than 2^31 numbers at once; split the tensor".into(),
-            ));
-        }
-        Ok(lengths.into_iter().map(|length| length as i32).collect())
+        lengths
     }
 
     /// The ranks' `numbers`, one after another, on every rank.
     pub(crate) fn join(&self, numbers: &[f64]) -> Result<Vec<f64>> {
-        let lengths = self.lengths(numbers.len())?;
+        let lengths = self.lengths(numbers.len());
+        let total = mpi_count(lengths.iter().sum())?;
+        let lengths: Vec<i32> = lengths.into_iter().map(|length| length as i32).collect();
         let starts: Vec<i32> = lengths
             .iter()
             .scan(0, |next, length| Some(std::mem::replace(next, *next + length)))
             .collect();
-        let mut all = vec![0.0; lengths.iter().sum::<i32>() as usize];
+        let mut all = vec![0.0; total as usize];
         self.ranks.all_gather_varcount_into(
             numbers,
             &mut PartitionMut::new(&mut all[..], lengths, starts),
@@ -163,18 +190,42 @@ impl World {
                 .starting_at(own.start)
                 .estimate_all(integrand, on)?,
         };
-        let numbers =
-            estimates.iter().flat_map(|estimate| [estimate.mean(), estimate.standard_deviation()]);
+        let numbers = estimates.iter().flat_map(|estimate| {
+            [estimate.mean(), estimate.standard_deviation(), estimate.deviations()]
+        });
         let (all, busy) =
             (self.join(&numbers.collect::<Vec<_>>())?, samples.min(self.ranks() as u64) as usize);
-        let outputs = all.len() / (2 * busy);
+        let outputs = all.len() / (3 * busy);
         let merged = |output: usize| {
             let of_rank = |rank: usize| {
-                let at = 2 * (rank * outputs + output);
+                let at = 3 * (rank * outputs + output);
                 Estimate::new(key, share(samples, rank, self.ranks()), all[at], all[at + 1])
+                    .map(|estimate| estimate.with_deviations(all[at + 2]))
             };
             (1..busy).try_fold(of_rank(0)?, |merged, rank| merged.merge(&of_rank(rank)?))
         };
         (0..outputs).map(merged).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_without_threads_is_refused() {
+        let error = check_threading(Threading::Single).unwrap_err();
+        assert!(error.to_string().contains("MPI_THREAD_FUNNELED"));
+        for granted in [Threading::Funneled, Threading::Serialized, Threading::Multiple] {
+            check_threading(granted).unwrap();
+        }
+    }
+
+    #[test]
+    fn the_limit_of_a_sum_is_that_of_one_rank() {
+        assert_eq!(sum_count(&[100_000_000; 64]).unwrap(), 100_000_000);
+        assert_eq!(sum_count(&[(1 << 31) - 1; 2]).unwrap(), i32::MAX);
+        assert!(matches!(sum_count(&[1 << 31; 2]), Err(Error::TooLarge(_))));
+        assert!(matches!(sum_count(&[3, 4]), Err(Error::Shape(_))));
     }
 }
