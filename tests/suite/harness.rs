@@ -40,7 +40,11 @@ impl Suite {
         let required = std::env::var("THRONG_REQUIRE").unwrap_or_default();
         for name in required.split(',').filter(|name| !name.is_empty()).map(str::to_owned) {
             let title = format!("required::{name}");
-            self.0.push(Trial::test(title, move || Ok(Choice::of(name.parse()?).map(drop)?)));
+            self.0.push(Trial::test(title, move || {
+                // `benches/gpu/check` reads this line, to tell a card from a software adapter.
+                println!("device: {}", Choice::of(name.parse()?)?.device_name());
+                Ok(())
+            }));
         }
         for &kind in BackendKind::ALL {
             if let Err(error) = Choice::of(kind) {
@@ -74,6 +78,9 @@ macro_rules! on_backends {
     (@cuda $suite:expr, $test:ident) => {
         on_backends!(@one $suite, $test, "cuda", Cuda, feature = "cuda", throng::Cuda)
     };
+    (@cuda_fusion $suite:expr, $test:ident) => {
+        on_backends!(@one $suite, $test, "cuda_fusion", Cuda, feature = "cuda", burn_fusion::Fusion<throng::Cuda>)
+    };
     (@one $suite:expr, $test:ident, $label:literal, $kind:ident, $compiled:meta, $backend:ty) => {{
         #[cfg($compiled)]
         let body: Option<fn() -> $crate::harness::Outcome> = Some(|| $test::<$backend>(&Default::default()));
@@ -84,7 +91,8 @@ macro_rules! on_backends {
     }};
 }
 
-/// Registers generic test bodies on every backend.
+/// Registers generic test bodies on every backend. `cuda_fusion`, which is Burn's default `Cuda`,
+/// shares its code with `fusion` and is slow to compile, so only a few tests name it.
 macro_rules! on_every_backend {
     ($suite:expr, $($test:ident),+ $(,)?) => {
         on_backends!($suite, [ndarray, flex, wgpu, fusion, cuda]: $($test),+)

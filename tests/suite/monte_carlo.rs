@@ -18,8 +18,11 @@ pub fn register(suite: &mut Suite) {
         streams_are_pinned,
         genz_integrals,
         sums_stay_accurate,
-        loops_and_failures
+        loops_and_failures,
+        luck_does_not_meet_a_target
     );
+    on_backends!(suite, [cuda_fusion]: streams_are_pinned);
+    once!(suite, a_narrow_peak_is_found, few_samples_are_told_from_many);
     once!(suite, intervals_cover_the_truth, runs_merge_and_stop, past_two_to_the_32, keys);
 }
 
@@ -214,6 +217,84 @@ fn loops_and_failures<B: ThrongBackend>(device: &B::Device) -> Outcome {
         );
         assert_eq!(run(&setting, 1).path::<B>() == ExecutionPath::Generic, setting.generic);
     }
+    Ok(())
+}
+
+/// A level, plus a peak whose integral over the unit 4-cube is 1.
+struct Peak(f64);
+
+impl Integrand for Peak {
+    #[inline]
+    fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
+        let mut r2 = R::constant(0.0);
+        for _ in 0..4 {
+            r2 += (draws.uniform() - 0.5).square();
+        }
+        (r2 * -2500.0).exp() * (2500.0 / PI).powi(2) + self.0
+    }
+}
+
+fn luck_does_not_meet_a_target<B: ThrongBackend>(device: &B::Device) -> Outcome {
+    for setting in settings::<B>(device) {
+        let take = |samples| {
+            let run = MonteCarlo::new(samples, Key::new(3));
+            if setting.generic { run.force_generic() } else { run }
+        };
+        // Any estimate from so few samples meets this target, with or without the level.
+        for level in [0.0, 100.0] {
+            let run = take(150_000).with_target_error(20.0);
+            let estimate = run.estimate::<B>(&Peak(level), setting.on())?;
+            assert!(estimate.standard_error() < 20.0 && estimate.count() == 150_000);
+            assert!(estimate.to_string().ends_with("(rests on few samples)"), "{estimate}");
+        }
+        assert!(take(30_000).estimate::<B>(&Peak(0.0), setting.on())?.rests_on_few_samples());
+        let run = take(1 << 22).with_target_error(0.1);
+        let even = run.estimate::<B>(&Line(-0.5, 1.0), setting.on())?;
+        assert!(even.count() < 1 << 22 && !even.rests_on_few_samples());
+    }
+    Ok(())
+}
+
+fn a_narrow_peak_is_found() -> Outcome {
+    let is_right = |seed: u64, target: f64| {
+        let run = MonteCarlo::new(1 << 32, Key::new(seed)).with_target_error(target);
+        let estimate = run.estimate::<Cpu>(&Peak(0.0), &Default::default()).unwrap();
+        assert!(estimate.standard_error() <= target && !estimate.rests_on_few_samples());
+        (estimate.mean() - 1.0).abs() < 3.0 * estimate.standard_error()
+    };
+    assert!(is_right(3, 0.02));
+    assert!((0..20).filter(|&seed| is_right(seed, 0.1)).count() >= 19);
+    Ok(())
+}
+
+fn few_samples_are_told_from_many() -> Outcome {
+    /// An event of this probability, and a singularity whose variance is infinite.
+    struct Tails(f64);
+    impl Integrand for Tails {
+        #[inline]
+        fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
+            let u = draws.uniform();
+            [R::select(u.lower(self.0), 1.0, 0.0), u.rsqrt()]
+        }
+    }
+    let on = (&Default::default(), Precision::F64);
+    let take = |first, probability| {
+        let run = MonteCarlo::new(1_000_000, Key::new(5)).starting_at(first);
+        run.estimate_all::<Cpu>(&Tails(probability), on)
+    };
+    for (probability, few) in [(0.0, true), (5e-6, true), (1e-4, false), (0.5, false), (1.0, false)]
+    {
+        let estimates = take(0, probability)?;
+        assert_eq!(estimates[0].rests_on_few_samples(), few, "{}", estimates[0]);
+        assert!(!estimates[1].rests_on_few_samples());
+    }
+    // Five events and five more are still few; a hundred are not.
+    let mut merged = take(0, 5e-6)?.remove(0);
+    for part in 1..20 {
+        merged = merged.merge(&take(part * 1_000_000, 5e-6)?[0])?;
+        assert!(part != 1 || merged.rests_on_few_samples());
+    }
+    assert!(!merged.rests_on_few_samples());
     Ok(())
 }
 

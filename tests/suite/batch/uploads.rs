@@ -13,7 +13,8 @@ use crate::harness::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(suite, uploads_convert_each_batch, a_sorted_file_gives_mixed_batches);
-    on_backends!(suite, [ndarray, flex, wgpu]: f64_keeps_every_bit, the_profiler_sees_each_stage);
+    on_backends!(suite, [ndarray, flex, wgpu, cuda]: f64_keeps_every_bit, the_profiler_sees_each_stage);
+    on_backends!(suite, [cuda_fusion]: uploads_convert_each_batch);
     on_backends!(suite, [wgpu]: data_over_the_tensor_limit_is_uploaded_in_batches);
 }
 
@@ -66,7 +67,8 @@ fn f64_keeps_every_bit<B: ThrongBackend>(device: &B::Device) -> Outcome {
     let values = [0.1, 1e300, 1.0 + f64::EPSILON];
     let array = Array::from_vec(values.to_vec(), [3])?;
     let upload = Upload::<B, 1>::new(array.clone(), (device, Precision::F64));
-    if B::dtype_usage(device, DType::F64).is_empty() {
+    // Every CUDA device has f64, whatever Burn says.
+    if B::dtype_usage(device, DType::F64).is_empty() && !B::name(device).contains("cuda") {
         refused(Batches::new(upload, 3), &["no f64"]);
         return Ok(());
     }

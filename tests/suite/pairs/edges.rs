@@ -48,7 +48,7 @@ fn ragged_tiles<B: ThrongBackend>(device: &B::Device) -> Outcome {
             setting.path(Pairs::new(setting.column(&[-1.0, 1.0]), setting.column(&[1.0, 1.0])))?;
         assert_eq!(host(signs.map_rows(ProductSquared, []).sum()?), [2.0; 4]);
     }
-    // The sources of a minimum are never shared out, so one thread meets them all.
+    // The least value comes last, in the last of the segments that share out the sources.
     let sources = Tensor::<B, 1, Int>::arange(0..140_000, device).float().unsqueeze_dim(1);
     let pairs = Pairs::new(Tensor::<B, 2>::full([1, 1], 140_000.0, device), sources)?;
     assert_eq!(host(pairs.map_fn(|r2| r2).min()?), [1.0]);

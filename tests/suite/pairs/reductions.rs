@@ -8,6 +8,7 @@ use crate::support::{distance2, host, host_ints, numbers, settings};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(suite, every_reduction, whole_rows, views);
+    on_backends!(suite, [cuda_fusion]: every_reduction, views);
     once!(suite, built_in_formulas, a_plain_backend);
 }
 
