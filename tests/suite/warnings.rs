@@ -149,7 +149,7 @@ fn long_range_forces_in_a_box_are_reported<B: ThrongBackend>(device: &B::Device)
     let boxed = open.clone().with_box(&[2.0; 3])?;
     assert_eq!(boxed.warnings(&Gravity::new())?, [Warning::NearestImages]);
     assert_eq!(boxed.warnings(&(LennardJones::new(), Coulomb::new()))?, [Warning::NearestImages]);
-    assert_eq!([open.warnings(&Gravity::new())?, boxed.warnings(&LennardJones::new())?], [[]; 2]);
+    assert_eq!([open.warnings(&Gravity::new())?, boxed.warnings(&LennardJones::new())?], [[], []]);
     Ok(())
 }
 

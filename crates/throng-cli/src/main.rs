@@ -28,6 +28,7 @@ mod run;
 mod schedule;
 mod signals;
 mod simulate;
+mod warnings;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -13,6 +13,7 @@ use crate::outputs::Files;
 use crate::physics::Run;
 use crate::schedule::{Course, Pace};
 use crate::signals::Stop;
+use crate::warnings::Warnings;
 
 /// A run of the command.
 pub struct Runner<'a, B: ThrongBackend> {
@@ -32,6 +33,9 @@ impl<B: ThrongBackend> Runner<'_, B> {
         let mut files =
             Files::open(self.outputs, &self.sim, course, resumed.then_some(&self.notes))?;
         let stop = Stop::listen().map_err(|error| format!("cannot listen for signals: {error}"))?;
+        // What is already known is said now, and not after a long run.
+        let mut warnings = Warnings::default();
+        warnings.show(self.sim.warnings()?);
         // The bar hides itself when standard error is no terminal.
         let bar = ProgressBar::new(1000)
             .with_style(ProgressStyle::with_template("{wide_bar} {percent}%, {eta} left")?);
@@ -54,7 +58,8 @@ impl<B: ThrongBackend> Runner<'_, B> {
         }
         // The run itself is whole even if its pictures were not waited for.
         if finished.as_ref().err().is_none_or(|error| error.is::<Interrupted>()) {
-            self.report()?;
+            warnings.show(self.sim.warnings()?);
+            self.report(&warnings)?;
         }
         finished
     }
@@ -92,7 +97,7 @@ impl<B: ThrongBackend> Runner<'_, B> {
         Ok(())
     }
 
-    fn report(&self) -> Outcome {
+    fn report(&self, warnings: &Warnings) -> Outcome {
         let (sim, notes, seconds) = (&self.sim, &self.notes, self.elapsed.as_secs_f64());
         let (bodies, steps, time) = (sim.bodies().len(), sim.steps(), sim.time());
         let (initial, last, mut out) = (notes.energy_initial, sim.energy()?, io::stdout().lock());
@@ -100,6 +105,7 @@ impl<B: ThrongBackend> Runner<'_, B> {
             let summary = serde_json::json!({
                 "bodies": bodies, "steps": steps, "time": time, "energy_initial": initial, "energy_final": last,
                 "backend": notes.backend, "precision": sim.bodies().precision().to_string(), "seconds": seconds,
+                "warnings": warnings.texts(),
             });
             return Ok(writeln!(out, "{summary}")?);
         }

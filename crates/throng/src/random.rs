@@ -18,6 +18,7 @@ use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
 use throng_math::random::Stream;
+use throng_math::samples::Normal;
 
 use crate::backend::{IntegerJob, SampleJob, refit, zeros};
 use crate::formula::{Draws, Integrand, Output, Real};
@@ -28,15 +29,6 @@ struct Uniform;
 impl Integrand for Uniform {
     fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
         draws.uniform()
-    }
-}
-
-/// One standard normal number.
-pub(crate) struct Normal;
-
-impl Integrand for Normal {
-    fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
-        draws.normal()
     }
 }
 

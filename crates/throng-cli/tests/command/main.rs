@@ -8,6 +8,7 @@ mod outputs;
 mod resume;
 #[cfg(unix)]
 mod signals;
+mod warnings;
 
 use std::fs;
 use std::process::{Child, Command, Stdio};

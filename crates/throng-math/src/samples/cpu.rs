@@ -157,7 +157,7 @@ fn prepared<'a, S: Register>(problem: &Problem<'a>) -> Machine<'a, S, 4> {
 }
 
 /// Where sample `offset` of a pack lies once the pack is stored.
-fn lane<S: Register>(offset: u64) -> usize {
+pub(super) fn lane<S: Register>(offset: u64) -> usize {
     offset as usize % 4 * S::LANES + offset as usize / 4
 }
 

@@ -89,6 +89,15 @@ impl Draws<Traced> for Recording {
     }
 }
 
+/// One standard normal number.
+pub struct Normal;
+
+impl Integrand for Normal {
+    fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
+        draws.normal()
+    }
+}
+
 /// A function of a point drawn uniformly from a box, which is given as each axis's start and length.
 pub struct InBox<'a, F, const D: usize>(pub &'a F, pub [[f64; 2]; D]);
 

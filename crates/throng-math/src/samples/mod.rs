@@ -9,9 +9,11 @@ pub mod cpu;
 mod draws;
 mod integrand;
 mod moments;
+mod normals;
 #[cfg(test)]
 mod tests;
 
 pub use draws::{Part, recipe};
-pub use integrand::{Draws, Function, InBox, Integrand, trace_integrand};
+pub use integrand::{Draws, Function, InBox, Integrand, Normal, trace_integrand};
 pub use moments::{Moments, Partial, moments_of_chunks};
+pub(crate) use normals::fill_normals;

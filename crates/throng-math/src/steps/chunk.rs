@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::watch::{HARD, is_unresolved};
-use super::{Buffer, Health, Noise, Seating, Stage, Stages};
+use super::{Buffer, Health, Seating, Stage, Stages};
 use crate::lanes::{Element, Isa, Pack, Register};
 use crate::real::Real;
-use crate::samples;
+use crate::samples::fill_normals;
 
 /// What a chunk knows of itself.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,8 @@ pub(super) struct Packing<E> {
     pub width: usize,
     /// The elements in a buffer, which are whole registers.
     pub length: usize,
-    pub noise: Option<Noise<E>>,
+    /// What the noise of each body is multiplied by, if there is any.
+    pub noise: Vec<E>,
 }
 
 impl<E: Element> Packing<E> {
@@ -67,7 +68,9 @@ impl<E: Element> Packing<E> {
                         let [positions, to] = self.both(data, [positions, to]);
                         chunk.health.in_reach &= forces.evaluate(chunk, positions, to);
                     }
-                    Stage::Noise { to } => self.draw(stages, step, chunk, &mut data[self.span(to)]),
+                    Stage::Noise { to } => {
+                        self.draw::<S>(stages, step, chunk, &mut data[self.span(to)])
+                    }
                     Stage::Watch { accelerations } => {
                         let [dt, typical] = stages.watch;
                         let hard =
@@ -135,27 +138,25 @@ impl<E: Element> Packing<E> {
     }
 
     #[inline(never)]
-    fn draw(&self, stages: &Stages, step: u64, chunk: &Chunk, to: &mut [E]) {
-        let Noise { normal, scales } = self.noise.as_ref().expect("the state was made for noise");
+    fn draw<S: Register<Element = E>>(
+        &self,
+        stages: &Stages,
+        step: u64,
+        chunk: &Chunk,
+        to: &mut [E],
+    ) {
         let (size, dimension) = (self.seating.chunk, self.dimension);
         let bodies = &self.seating.bodies[chunk.index * size..][..size];
         // Bodies that feel noise all have mass, so those of a chunk are one run.
         let (first, last) = (bodies[0] as usize, bodies[size - 1] as usize);
-        let problem = samples::cpu::Problem {
-            isa: self.isa,
-            double: E::DOUBLE,
-            key: stages.key(step),
-            trace: normal,
-            compiled: None,
-        };
-        let normals =
-            problem.values::<E>((first * dimension) as u64..((last + 1) * dimension) as u64);
+        let mut normals = vec![E::default(); (last + 1 - first) * dimension];
+        fill_normals::<S>(stages.key(step), (first * dimension) as u64, &mut normals);
         for (lanes, pack) in bodies.chunks(self.width).zip(to.chunks_mut(self.width * dimension)) {
             for (lane, body) in lanes.iter().map(|&body| body as usize).enumerate() {
                 for (axis, &normal) in
                     normals[(body - first) * dimension..][..dimension].iter().enumerate()
                 {
-                    pack[axis * self.width + lane] = normal * scales[body];
+                    pack[axis * self.width + lane] = normal * self.noise[body];
                 }
             }
         }

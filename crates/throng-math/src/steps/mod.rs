@@ -18,6 +18,6 @@ mod watch;
 pub use pull::Pull;
 pub use seating::{Census, Seating};
 pub use stages::{Buffer, Stage, Stages};
-pub use state::{Health, Noise, State};
+pub use state::{Health, State, precompiled};
 pub use strength::{Precise, Strength};
-pub use watch::is_unresolved;
+pub use watch::{is_unresolved, unresolved_program};

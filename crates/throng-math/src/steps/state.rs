@@ -8,7 +8,6 @@ use super::many::Many;
 use super::strength::Precise;
 use super::{Buffer, Census, Pull, Seating, Stage, Stages};
 use crate::lanes::{self, Aligned, Isa, Register, WithRegister};
-use crate::program::Trace;
 
 /// The most sources for which three passes beat the tiled sums.
 const FEW: usize = 64;
@@ -35,15 +34,6 @@ impl Health {
     pub const GOOD: Self = Self { in_reach: true, finite: true, marked: false };
 }
 
-/// What [`Stage::Noise`] needs.
-#[derive(Clone, Debug)]
-pub struct Noise<E> {
-    /// The program of one standard normal number.
-    pub normal: Trace,
-    /// What each body's numbers are multiplied by.
-    pub scales: Vec<E>,
-}
-
 enum Force<E> {
     Few(Few<E>, Scratch<E>),
     Many(Many<E>),
@@ -63,13 +53,15 @@ pub struct State<E> {
 
 impl<E: Precise> State<E> {
     /// This many `buffers` of zeros for at least one body, under the sum of `pulls`.
+    /// `noise` is what that of each body is multiplied by, if there will be any.
+    #[inline(never)]
     pub fn new(
         isa: Isa,
         census: &Census<'_>,
         dimension: usize,
         buffers: usize,
         pulls: Vec<Pull>,
-        noise: Option<Noise<E>>,
+        noise: &[f64],
     ) -> Result<Self, String> {
         let (lanes, Census { systems, each, massive, .. }) = (isa.lanes::<E>(), *census);
         let (seating, width) = if pulls.is_empty() || dimension > 3 {
@@ -92,6 +84,7 @@ impl<E: Precise> State<E> {
         };
         let (count, size) = (seating.bodies.len() / seating.chunk, seating.chunk);
         let length = (size * dimension).next_multiple_of(lanes);
+        let noise = noise.iter().copied().map(E::narrow).collect();
         let packing = Packing { isa, seating, dimension, width: width.max(1), length, noise };
         let offset = |&slot: &u32| {
             slot as usize / size * buffers * length + packing.offset(slot as usize % size)
@@ -183,6 +176,7 @@ impl<E: Precise> State<E> {
     }
 
     /// Runs `stages` this many times.
+    #[inline(never)]
     pub fn run(&mut self, stages: &Stages, steps: u64) {
         E::dispatch(self.packing.isa, Block { state: self, stages, steps });
     }
@@ -250,4 +244,12 @@ fn run_chunk<S: Register<Element: Precise>, const U: usize, const D: usize>(
         #[inline(always)]
         || packing.run::<S>(stages, steps, chunk, data, &mut Passes::<S, U, D> { few, scratch }),
     );
+}
+
+/// Makes this crate, which is always optimised, the one that compiles the loops. Other crates link
+/// to its copy of a generic function that is never inlined.
+#[doc(hidden)]
+#[inline(never)]
+pub fn precompiled() -> [*const (); 4] {
+    [State::<f32>::new as _, State::<f64>::new as _, State::<f32>::run as _, State::<f64>::run as _]
 }

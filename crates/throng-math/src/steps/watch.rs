@@ -1,6 +1,7 @@
 //! Telling when a step was too long for what a body went through.
 
-use crate::real::Real;
+use crate::program::{Input, Op, Tape, Trace, Traced, trace};
+use crate::real::{Real, Sink};
 
 /// The share of a body's speed from which a kick counts as hard.
 pub(super) const HARD: f64 = 0.25;
@@ -21,4 +22,17 @@ pub fn is_unresolved<R: Real>(axes: impl Iterator<Item = [R; 3]>, dt: R, typical
         speed = speed.clamp_min(velocity.abs());
     }
     (size * dt.abs()).greater(speed * R::literal(HARD)) & change.greater(size * R::literal(CHANGE))
+}
+
+/// [`is_unresolved`] as a program that gives 1 or 0. The axes are the target's columns, three each,
+/// and the parameters are the step and the speed. It has no constants.
+pub fn unresolved_program(dimension: usize) -> Trace {
+    let input = |input| Tape::with(|tape| tape.push(Op::Input(input)));
+    let record = || {
+        let axes =
+            (0..dimension).map(|axis| [0, 1, 2].map(|at| input(Input::Target(3 * axis + at))));
+        let verdict = is_unresolved(axes, input(Input::Parameter(0)), input(Input::Parameter(1)));
+        ().put(Traced::select(verdict, Traced::literal(1.0), Traced::literal(0.0)));
+    };
+    trace(record).expect("it reads nothing that is missing")
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
-use throng_math::steps::{Buffer, Census, Health, Noise, Pull, Stages};
+use throng_math::steps::{Buffer, Census, Health, Pull, Stages};
 
 use super::PairJob;
 use super::job::short_name;
@@ -17,7 +17,7 @@ pub trait Stepper {
     fn read(&mut self, first: Buffer, count: usize, to: &mut Vec<f64>) -> Result<()>;
 }
 
-/// Buffers on a device, whose force is the sum of some [`Pull`]s. They start as zeros.
+/// Buffers on a device, whose force is the sum of some [`Pull`]s.
 pub trait Resident<B: Backend>: Stepper + Send + Sync {
     /// Overwrites `buffer` with `rows`: `[n, d]`.
     fn load(&mut self, buffer: Buffer, rows: Tensor<B, 2>) -> Result<()>;
@@ -38,7 +38,8 @@ pub struct Setup<'a> {
     pub(crate) buffers: usize,
     /// The direct sums, each with its job among all bodies.
     pub(crate) pulls: Vec<(Pull, PairJob)>,
-    pub(crate) noise: Option<Noise<f64>>,
+    /// What the noise of each body is multiplied by, if there will be any.
+    pub(crate) noise: Option<Vec<f64>>,
 }
 
 impl Setup<'_> {

@@ -49,8 +49,5 @@ pub(crate) fn doors<B: crate::ThrongBackend, const D: usize>() -> Vec<*const ()>
         Pairs::<B, D>::within,
         Pairs::<B, D>::with_values,
         Any::<B, D>::weighted_sum,
-        Any::<B, D>::smallest,
-        Any::<B, D>::logsumexp,
-        Any::<B, D>::softmax_weighted_sum,
     ]
 }

@@ -4,15 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Census, Health, Noise, Stage, Stages};
+use throng_math::steps::{Buffer, Census, Health, Stage, Stages};
 
 use super::forces::pair::PreparedBodySum;
 use super::forces::terms::{ForceTerm, total};
 use super::integrators::scheme::Needs;
 use super::on_tensors::noise_scales;
 use super::{Bodies, ForceLaw, Record};
-use crate::backend::{Resident, SampleJob, Setup, Stepper, read};
-use crate::{Error, ExecutionPath, Key, Result, ThrongBackend, random};
+use crate::backend::{Resident, Setup, Stepper, read};
+use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// The terms of a force, with everything worked out that does not change from step to step.
 pub(super) struct PreparedForce<B: ThrongBackend> {
@@ -61,13 +61,7 @@ impl<B: ThrongBackend> PreparedForce<B> {
                 ),
             }
         }
-        let noise = match needs.noise {
-            true => Some(Noise {
-                normal: SampleJob::new(&random::Normal, Key::new(0), on.precision)?.trace,
-                scales: read(noise_scales(bodies)?)?,
-            }),
-            false => None,
-        };
+        let noise = needs.noise.then(|| read(noise_scales(bodies)?)).transpose()?;
         let (split, each) = (bodies.attributes.split.as_ref(), bodies.len() / bodies.systems());
         let order = split.map(|split| [&split.massive.rows[..], &split.massless.rows].concat());
         let (massive, any_direct) =

@@ -145,6 +145,7 @@ fn add_up(mut parts: Vec<f64>, length: usize) -> Vec<f64> {
 
 /// Each target's sum of the term over the sources: `[systems, targets, outputs]`.
 /// There must be at least one system, target, source and output.
+#[inline(never)]
 pub fn sum<E: Form>(problem: &Problem<'_>, tables: [Table<'_, E>; 2]) -> Vec<E> {
     let ([n, m], outputs) =
         (tables.map(|table| table.rows), problem.trace.program.outputs(Side::Target));

@@ -23,7 +23,9 @@ const MAX_BYTES: u64 = 1 << 40;
 pub(super) fn admit(precision: Precision, elements: usize) -> Result<()> {
     let bytes = elements.saturating_mul(precision.dtype().size());
     if bytes as u64 > MAX_BYTES
-        || Vec::<u8>::new().try_reserve_exact(if bytes > 1 << 30 { bytes } else { 0 }).is_err()
+        || std::hint::black_box(&mut Vec::<u8>::new())
+            .try_reserve_exact(if bytes > 1 << 30 { bytes } else { 0 })
+            .is_err()
     {
         return Err(Error::TooLarge(format!(
             "a tensor of {elements} numbers does not fit in memory; split the problem"

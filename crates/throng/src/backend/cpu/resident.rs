@@ -2,7 +2,7 @@
 
 use burn::tensor::{Tensor, TensorData};
 use throng_math::lanes::Isa;
-use throng_math::steps::{Buffer, Health, Noise, Precise, Stages, State};
+use throng_math::steps::{Buffer, Health, Precise, Stages, State};
 
 use super::fused::{Host, floats};
 use crate::backend::{Resident, Setup, Stepper, ThrongBackend, keep_pages};
@@ -46,12 +46,9 @@ fn state(setup: Setup<'_>) -> Result<(Box<dyn AnyState>, String)> {
         setup: Setup<'_>,
     ) -> Result<Box<dyn AnyState>> {
         let Setup { census, dimension, buffers, pulls, noise, .. } = setup;
-        let noise = noise.map(|Noise { normal, scales }| Noise {
-            normal,
-            scales: scales.into_iter().map(E::narrow).collect(),
-        });
         let pulls = pulls.into_iter().map(|(pull, _)| pull).collect();
-        let state = State::new(isa, &census, dimension, buffers, pulls, noise);
+        let state =
+            State::<E>::new(isa, &census, dimension, buffers, pulls, &noise.unwrap_or_default());
         Ok(Box::new(state.map_err(Error::Invalid)?))
     }
     let isa = Isa::chosen().map_err(Error::Invalid)?;

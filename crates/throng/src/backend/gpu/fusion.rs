@@ -9,13 +9,15 @@ use burn::tensor::{Int, Tensor, TensorPrimitive};
 use burn_fusion::stream::OperationStreams;
 use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_client};
 use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
+use throng_math::steps::{Buffer, Health, Stages};
 
 use crate::backend::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Stepper,
+    Table, ThrongBackend, tensors,
 };
 use crate::{Error, Precision, Result};
 
-fn resolve<B: FusionBackend>(tensor: Tensor<Fusion<B>, 3>) -> Tensor<B, 3> {
+fn resolve<B: FusionBackend, const D: usize>(tensor: Tensor<Fusion<B>, D>) -> Tensor<B, D> {
     let tensor = tensor.into_primitive().tensor();
     Tensor::from_primitive(TensorPrimitive::Float(
         tensor.client.clone().resolve_tensor_float::<B>(tensor),
@@ -46,6 +48,33 @@ fn ints<B: FusionBackend, const D: usize>(tensor: Tensor<B, D, Int>) -> Tensor<F
     Tensor::from_primitive(register::<B>(about, B::int_tensor_handle(tensor.into_primitive())))
 }
 
+/// The buffers of the inner backend.
+struct Inner<B: FusionBackend>(Box<dyn Resident<B>>);
+
+impl<B: FusionBackend> Stepper for Inner<B> {
+    fn run(&mut self, stages: &Stages, steps: u64) -> Result<()> {
+        self.0.run(stages, steps)
+    }
+
+    fn read(&mut self, first: Buffer, count: usize, to: &mut Vec<f64>) -> Result<()> {
+        self.0.read(first, count, to)
+    }
+}
+
+impl<B: FusionBackend> Resident<Fusion<B>> for Inner<B> {
+    fn load(&mut self, buffer: Buffer, rows: Tensor<Fusion<B>, 2>) -> Result<()> {
+        self.0.load(buffer, resolve(rows))
+    }
+
+    fn store(&mut self, buffers: &[Buffer]) -> Result<Vec<Tensor<Fusion<B>, 2>>> {
+        Ok(self.0.store(buffers)?.into_iter().map(floats).collect())
+    }
+
+    fn health(&mut self) -> Result<Health> {
+        self.0.health()
+    }
+}
+
 impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
     const PATH: ExecutionPath = B::PATH;
 
@@ -55,6 +84,13 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
             return Err(Error::Unsupported("Burn's `Fusion` has no f64; use f32, or `throng::Wgpu` or `throng::Cuda`, which do not use it".into()));
         }
         B::admit(device, precision, elements)
+    }
+
+    fn resident(
+        setup: Setup<'_>,
+        device: &Self::Device,
+    ) -> Result<Option<Box<dyn Resident<Self>>>> {
+        Ok(B::resident(setup, device)?.map(|inner| Box::new(Inner(inner)) as _))
     }
 
     fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

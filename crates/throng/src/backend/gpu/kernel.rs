@@ -1,5 +1,7 @@
 //! Every kind of kernel, as a value that keys the cache of compiled code.
 
+use std::sync::Arc;
+
 use cubecl::ir::{Arithmetic, StorageType};
 use cubecl::prelude::{
     CompiledKernel, CubeDim, CubeKernel, KernelDefinition, KernelId, KernelMetadata, KernelTask,
@@ -10,6 +12,7 @@ use super::code::{Code, GROUP, WORD};
 use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
 use super::sample_kernel::{SampleKernel, write_integers};
+use super::steps::{StepKernel, write_gather};
 use crate::Precision;
 
 /// Each kernel's first three words are the launch's first group, and its first and last step.
@@ -26,6 +29,10 @@ pub(super) enum Kind {
     Rankings,
     /// Each thread's largest absolute value among its share of a tensor.
     Magnitudes,
+    /// The stages of an integrator.
+    Steps(Arc<StepKernel>),
+    /// Copies rows between tensors and the buffers of a run.
+    Gather,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +55,8 @@ impl CubeKernel for Kernel {
             Kind::Pairs(kernel) => kernel.write(&mut code),
             Kind::Samples(kernel) => kernel.write(&mut code),
             Kind::Integers { ranged } => write_integers(&mut code, *ranged),
+            Kind::Steps(kernel) => kernel.write(&mut code),
+            Kind::Gather => write_gather(&mut code),
             Kind::Segments => write_segments(&mut code),
             Kind::Rankings => write_merge(&mut code),
             Kind::Magnitudes => write_magnitudes(&mut code),

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use burn::tensor::backend::{Device, DeviceId};
-use burn::tensor::{DType, Shape};
+use burn::tensor::{DType, Shape, TensorData};
 use burn_cubecl::CubeRuntime;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::InfoBuilder;
@@ -130,16 +130,30 @@ impl<R: CubeRuntime> Gpu<R> {
     }
 
     pub(super) fn upload(&self, words: &[u32]) -> Result<CubeTensor<R>> {
-        self.admit(DType::U32, words.len())?;
-        let handle = Recorder::current().time(Activity::Transfer, "upload", || {
-            self.client.create_from_slice(bytemuck::cast_slice(words))
-        });
+        self.upload_bytes(bytemuck::cast_slice(words), DType::U32)
+    }
+
+    pub(super) fn upload_floats(
+        &self,
+        values: &[f64],
+        precision: Precision,
+    ) -> Result<CubeTensor<R>> {
+        let data =
+            TensorData::new(values.to_vec(), [values.len()]).convert_dtype(precision.dtype());
+        self.upload_bytes(data.as_bytes(), precision.dtype())
+    }
+
+    fn upload_bytes(&self, bytes: &[u8], dtype: DType) -> Result<CubeTensor<R>> {
+        let length = bytes.len() / dtype.size();
+        self.admit(dtype, length)?;
+        let handle = Recorder::current()
+            .time(Activity::Transfer, "upload", || self.client.create_from_slice(bytes));
         Ok(CubeTensor::new_contiguous(
             self.client.clone(),
             self.device.clone(),
-            Shape::new([words.len()]),
+            Shape::new([length]),
             handle,
-            DType::U32,
+            dtype,
         ))
     }
 
@@ -265,7 +279,8 @@ impl<R: CubeRuntime> Gpu<R> {
         #[allow(unsafe_code)]
         // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
         // are those of the buffers; the only indices in a buffer are lists, which `Lists` made for
-        // the very rows passed with them; and every loop is counted.
+        // the very rows passed with them, and seats, which `Seating` made for the very slots and
+        // bodies that a run's buffers have; and every loop is counted.
         unsafe {
             self.client.launch_unchecked(Box::new(kernel.clone()), groups, bound);
         }

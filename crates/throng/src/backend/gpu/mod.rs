@@ -11,6 +11,7 @@ mod pair_kernel;
 mod ranking;
 mod sample_kernel;
 mod sampler;
+mod steps;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;
 
@@ -21,10 +22,11 @@ use burn_cubecl::tensor::CubeTensor;
 use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, FloatElement, IntElement};
 use launch::Gpu;
 use sampler::GpuSampler;
+use steps::GpuResident;
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend,
-    Traversal, listed, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Table,
+    ThrongBackend, Traversal, listed, tensors,
 };
 use crate::{Precision, Result};
 
@@ -47,6 +49,14 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
         tensors::admit::<Self>(device, precision)?;
         Gpu::<R>::new(device).admit(precision.dtype(), elements)
+    }
+
+    #[inline(never)]
+    fn resident(
+        setup: Setup<'_>,
+        device: &Self::Device,
+    ) -> Result<Option<Box<dyn Resident<Self>>>> {
+        Ok(GpuResident::<R>::new(setup, device)?.map(|resident| Box::new(resident) as _))
     }
 
     fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

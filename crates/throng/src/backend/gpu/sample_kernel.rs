@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cubecl::ir::Variable;
-use throng_math::program::{Op, Program, Side};
+use throng_math::program::{Draw, Op, Program, Side};
 use throng_math::random::{KEY_STEPS, MULTIPLIERS, ROUNDS};
 use throng_math::samples::recipe;
 
@@ -74,6 +74,25 @@ impl Stream {
         (code.lower(place, count), place)
     }
 
+    /// The draws in `slot` of the four samples of `block`.
+    fn draws(&self, code: &mut Code, draw: Draw, block: Variable, slot: Variable) -> Vec<Variable> {
+        let mut values = vec![code.number(0.0); 4];
+        for part in recipe(draw, code.float.size() == 8) {
+            for (value, word) in
+                values.iter_mut().zip(self.philox(code, block, slot, part.stream as u32))
+            {
+                let bits = code.shift_right(word, part.shift);
+                let signed = code.reinterpret(bits, SIGNED);
+                let mut number = code.cast(signed, code.float);
+                if part.offset != 0.0 {
+                    number = code.add(number, code.number(part.offset));
+                }
+                *value = code.mul_add(number, code.number(part.scale), *value);
+            }
+        }
+        values
+    }
+
     /// The outputs of the four samples of `block`: `[output][sample]`.
     fn evaluate(
         &self,
@@ -84,20 +103,7 @@ impl Stream {
         let slot = code.cell(0);
         let outputs = formula.write(code, 4, |code, op, _| {
             let Op::Draw(draw) = op else { unreachable!("an integrand has no inputs") };
-            let mut values = vec![code.number(0.0); 4];
-            for part in recipe(draw, code.float.size() == 8) {
-                for (value, word) in
-                    values.iter_mut().zip(self.philox(code, block, slot, part.stream as u32))
-                {
-                    let bits = code.shift_right(word, part.shift);
-                    let signed = code.reinterpret(bits, SIGNED);
-                    let mut number = code.cast(signed, code.float);
-                    if part.offset != 0.0 {
-                        number = code.add(number, code.number(part.offset));
-                    }
-                    *value = code.mul_add(number, code.number(part.scale), *value);
-                }
-            }
+            let values = self.draws(code, draw, block, slot);
             code.increase(slot, 1);
             values
         });
@@ -106,6 +112,24 @@ impl Stream {
             .map(|samples| samples.into_iter().map(|output| product(code, output)).collect())
             .collect()
     }
+}
+
+/// The first draw of one `sample` under `key`.
+pub(super) fn first_draw(
+    code: &mut Code,
+    draw: Draw,
+    key: [Variable; 2],
+    sample: Variable,
+) -> Variable {
+    // A variable, or the shader compiler rejects the constant products of Philox for overflowing.
+    let zero = code.xor(sample, sample);
+    let stream = Stream { group: zero, key, first_block: [zero; 2], range: [zero; 2] };
+    let (block, word) = (code.shift_right(sample, 2), code.rem(sample, 4));
+    let draws = stream.draws(code, draw, block, zero);
+    (1..4).fold(draws[0], |chosen, other| {
+        let wanted = code.equal(word, other);
+        code.select(wanted, draws[other as usize], chosen)
+    })
 }
 
 impl SampleKernel {

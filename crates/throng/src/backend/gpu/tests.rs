@@ -1,5 +1,7 @@
 //! Compiles every kind of kernel for an NVIDIA GPU, which needs NVRTC but no GPU.
 
+use std::sync::Arc;
+
 use cubecl::cuda::{CudaCompiler, install};
 use cubecl::prelude::KernelMetadata;
 use cubecl::{Compiler, CubeTask, ExecutionMode};
@@ -7,15 +9,17 @@ use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Signed};
 use throng_math::pairs::{Layout, OfDistance, Wanted};
 use throng_math::program::{Missing, Side, Trace};
-use throng_math::samples::trace_integrand;
+use throng_math::samples::{Normal, trace_integrand};
+use throng_math::steps::{Buffer, Stage, Stages};
 
 use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
 use super::sample_kernel::SampleKernel;
-use crate::Precision;
+use super::steps::{PullKernel, StepKernel};
 use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
 use crate::formula::{Draws, Integrand, Output, Radial, Real};
+use crate::{Key, Precision};
 
 #[derive(Clone)]
 struct Softened;
@@ -78,7 +82,37 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             summed,
         })
     };
+    let steps = |whole_systems| {
+        let (mut stages, [rate, noise]) = (Stages::new(true), [0, 1].map(Buffer::own));
+        stages.drift(Buffer::VELOCITIES, 0.5);
+        stages.force(rate, [Buffer::POSITIONS, Buffer::VELOCITIES]);
+        stages.list.push(Stage::Watch { accelerations: rate });
+        stages.kick(rate, 1.0);
+        stages.draw(noise, Key::new(0), 0);
+        stages.kick(noise, 1.0);
+        let normal = trace_integrand(&Normal, precision == Precision::F64)
+            .unwrap()
+            .lowered(Missing::Nothing)
+            .unwrap();
+        let pull = PullKernel {
+            program: force.program.clone(),
+            layout,
+            numbers: [1, 0, 1, 1],
+            has_own_factors: true,
+        };
+        Kind::Steps(Arc::new(StepKernel {
+            list: stages.list,
+            rates: stages.rates,
+            dimension: 3,
+            pulls: vec![pull; 2],
+            whole_systems,
+            normal: Some((normal.program, normal.constants.len())),
+        }))
+    };
     vec![
+        ("whole-steps", steps(true)),
+        ("between-forces", steps(false)),
+        ("gather", Kind::Gather),
         ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None, Direct)),
         ("tree", pairs(force.clone(), layout, [1, 4096, 4096], None, Listed(Reach::Angle(0.5)))),
         ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None, Direct)),
