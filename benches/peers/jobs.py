@@ -10,6 +10,7 @@ import melt
 import orbits
 import pairs
 import pi
+import planets
 from timing import Prepare, Trial
 
 
@@ -57,13 +58,11 @@ def every_job() -> Iterator[Job]:
         }
         yield Job(f"batches/{rows}x{width}/{size}", "rows", rows, 3000, loaders)
 
-    # REBOUND's size is the number of steps in one call.
-    for name, unit, n, peer in [
-        ("step-one-system", "steps", 5, orbits.five_bodies),
-        ("step-ensemble", "system-steps", 10_000, orbits.three_bodies),
-    ]:
-        for precision in precisions:
-            yield Job(f"{name}/{precision}/{n}", unit, 1_000_000, 1000, {"REBOUND (f64)": peer})
+    # REBOUND has one thread and no ensembles. Its size is the steps, or the years, in one call.
+    yield Job("run-few/f64/5", "steps", 1_000_000, 1000, {"REBOUND": planets.leapfrog})
+    yield Job("run-outer/f64/5", "years", 10_000, 100, {"REBOUND's IAS15": planets.ias15})
+    three = {"REBOUND": orbits.three_bodies}
+    yield Job("run-ensemble/f64/10000", "system-steps", 1_000_000, 1000, three)
 
     n, lammps = 32_000, melt.with_lammps
     for precision in precisions:

@@ -1,4 +1,4 @@
-"""REBOUND as the peer for leapfrog steps of a few bodies. It has only f64."""
+"""REBOUND as the peer for leapfrog steps of an ensemble. It has only f64."""
 
 from typing import Any
 
@@ -11,11 +11,6 @@ from timing import Array, Trial, relative_error, require
 DT = 1e-4
 # Orbits are chaotic, so two correct programs agree only over a short run.
 CHECKED_STEPS = 500
-
-
-def five_bodies(steps: int) -> Trial[None]:
-    velocities = np.random.default_rng(3).normal(scale=0.3, size=(3, 5))
-    return _trial(cluster.sphere(5, "f64"), velocities, steps)
 
 
 def three_bodies(steps: int) -> Trial[None]:

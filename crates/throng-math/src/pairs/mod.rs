@@ -9,6 +9,7 @@ pub mod lists;
 mod recorded;
 mod reverse;
 mod scaling;
+mod slices;
 pub mod terms;
 mod traced;
 
@@ -20,6 +21,7 @@ pub(crate) use formula::{Last, nearest_image};
 pub use recorded::Recorded;
 pub use reverse::Wanted;
 pub use scaling::{Declared, Scaling, Units};
+pub use slices::RowSlices;
 pub use traced::trace_term;
 
 /// What the rows of a problem hold. Each row is a position, then the values that the formula may

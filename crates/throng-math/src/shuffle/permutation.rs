@@ -23,7 +23,7 @@ pub struct Permutation {
 
 #[derive(Clone, Debug)]
 enum Form {
-    Table(Vec<u8>),
+    RowSlices(Vec<u8>),
     Cipher(Cipher),
 }
 
@@ -38,14 +38,14 @@ impl Permutation {
         for last in (1..len).rev() {
             table.swap(last as usize, below(last + 1, Slot::Swap.words(key, last)[0]) as usize);
         }
-        Self { len, form: Form::Table(table) }
+        Self { len, form: Form::RowSlices(table) }
     }
 
     /// The row at `position`, which must be below the length.
     pub fn get(&self, position: u64) -> u64 {
         assert!(position < self.len, "the position is past the end");
         match &self.form {
-            Form::Table(table) => table[position as usize].into(),
+            Form::RowSlices(table) => table[position as usize].into(),
             Form::Cipher(cipher) => {
                 let mut cell = cipher.encipher([position]);
                 while cell[0] >= self.len {

@@ -17,11 +17,8 @@ pub(super) struct Chunk {
     pub wary: bool,
 }
 
-/// A way to compute the accelerations of a chunk.
-pub(super) trait Forces<S: Register> {
-    /// Gives whether the positions were in reach.
-    fn evaluate(&mut self, chunk: &Chunk, positions: &[S::Element], to: &mut [S::Element]) -> bool;
-}
+/// Sets the accelerations of a chunk from its positions, and gives whether those were in reach.
+pub(super) type Force<'a, E> = &'a mut dyn FnMut(usize, &[E], &mut [E]) -> bool;
 
 /// How a chunk's buffers lie in memory: one after another, each as `[pack][axis][lane]`.
 pub(super) struct Packing<E> {
@@ -48,14 +45,29 @@ impl<E: Element> Packing<E> {
     }
 
     /// Runs `stages` this many times on the buffers of `chunk`, which are `data`.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn run<S: Register<Element = E>>(
         &self,
         stages: &Stages,
         steps: u64,
         chunk: &mut Chunk,
         data: &mut [E],
-        forces: &mut impl Forces<S>,
+        force: Force<'_, E>,
+    ) {
+        S::vectorize(
+            #[inline(always)]
+            || self.steps::<S>(stages, steps, chunk, data, force),
+        );
+    }
+
+    #[inline(always)]
+    fn steps<S: Register<Element = E>>(
+        &self,
+        stages: &Stages,
+        steps: u64,
+        chunk: &mut Chunk,
+        data: &mut [E],
+        force: Force<'_, E>,
     ) {
         for step in 0..steps {
             for stage in &stages.list {
@@ -66,7 +78,7 @@ impl<E: Element> Packing<E> {
                     }
                     Stage::Force { to, positions, .. } => {
                         let [positions, to] = self.both(data, [positions, to]);
-                        chunk.health.in_reach &= forces.evaluate(chunk, positions, to);
+                        chunk.health.in_reach &= force(chunk.index, positions, to);
                     }
                     Stage::Noise { to } => {
                         self.draw::<S>(stages, step, chunk, &mut data[self.span(to)])

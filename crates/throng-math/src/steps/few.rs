@@ -1,53 +1,52 @@
-//! The force within one chunk of few sources, in three passes: distances, formulas and sums.
-//!
-//! Laws share the distances, and only the middle pass is compiled for each. Every body adds up its
-//! sources in order, so the bits are those of a one-off sum, however the bodies are seated.
+//! A force on small chunks of bodies, laid out for the [three passes](super::passes).
 
-use super::chunk::{Chunk, Forces};
-use super::strength::{Meetings, Precise, prefers_compiled};
-use super::{Census, Pull, Seating};
-use crate::lanes::{Aligned, Element, Isa, Pack, Register};
-use crate::pairs::nearest_image;
-use crate::program::Trace;
-use crate::real::Real;
+use super::pull::Pull;
+use super::seating::{Census, Seating};
+use super::strength::{Precise, prefers_compiled};
+use crate::lanes::{Aligned, Element, Isa};
+use crate::program::{Binary, Op, Trace, Unary};
 
 /// The registers of systems in a chunk that is seated across lanes.
 pub(super) const ACROSS: usize = 4;
 
 /// A [`Pull`] for one seating.
 pub(super) struct Term<E> {
-    pull: Pull,
+    pub pull: Pull,
     /// The formula's program, if that is faster than its compiled loop.
-    interpreted: Option<Trace>,
-    parameters: Vec<E>,
+    pub interpreted: Option<Trace>,
+    pub parameters: Vec<E>,
     /// Each side of a box, and its reciprocal.
-    sides: Option<[[E; 2]; 3]>,
-    sources: usize,
+    pub sides: Option<[[E; 2]; 3]>,
+    pub sources: usize,
     /// The slots of the targets and the sources in each register of pairs.
-    slots: Vec<[u32; 2]>,
+    pub slots: Vec<[u32; 2]>,
+    /// If the formula is to be taken once a pair: the two places of each, in whole registers.
+    pub once: Vec<[u32; 2]>,
     /// Whether the distances of the term before serve this one too.
-    shares_distances: bool,
+    pub shares_distances: bool,
     /// `[chunk][column][slot]`: the targets' values, the sources', the weights, and the own factors.
-    columns: Aligned<E>,
+    pub columns: Aligned<E>,
     /// The first of each of those.
-    starts: [usize; 5],
+    pub starts: [usize; 5],
 }
 
 /// The force on bodies that are seated in small chunks.
 pub(super) struct Few<E> {
-    isa: Isa,
-    terms: Vec<Term<E>>,
+    pub isa: Isa,
+    pub terms: Vec<Term<E>>,
     /// Each slot's place among its sources.
-    places: Aligned<E>,
-    chunk: usize,
-    dimension: usize,
+    pub places: Aligned<E>,
+    pub chunk: usize,
+    pub dimension: usize,
 }
 
 /// What one thread computes in.
 pub(super) struct Scratch<E> {
-    distances: Aligned<E>,
-    strengths: Aligned<E>,
-    shrunk: Aligned<E>,
+    pub distances: Aligned<E>,
+    pub strengths: Aligned<E>,
+    pub shrunk: Aligned<E>,
+    /// The distances and the strengths of each pair once.
+    pub packed: [Aligned<E>; 2],
 }
 
 impl<E: Precise> Few<E> {
@@ -75,7 +74,10 @@ impl<E: Precise> Few<E> {
             let compiled = prefers_compiled(isa, &*pull.strength, &trace, layout, &parameters);
             let (columns, starts) = columns(&pull, seating);
             pull.values = Default::default();
+            let whole = !across && sources == census.each && layout.values == [0; 2];
+            let once = if whole { once_a_pair(&trace, sources, lanes) } else { Vec::new() };
             terms.push(Term {
+                once,
                 interpreted: (!compiled).then_some(trace),
                 parameters,
                 sides,
@@ -106,12 +108,17 @@ impl<E: Precise> Few<E> {
     }
 
     pub(super) fn scratch(&self) -> Scratch<E> {
-        let [distances, strengths] = [(); 2].map(|()| Aligned::zeros(self.pairs()));
-        Scratch { distances, strengths, shrunk: Aligned::zeros(self.chunk * self.dimension) }
+        let [distances, strengths, first, second] = [(); 4].map(|()| Aligned::zeros(self.pairs()));
+        Scratch {
+            distances,
+            strengths,
+            shrunk: Aligned::zeros(self.chunk * self.dimension),
+            packed: [first, second],
+        }
     }
 }
 
-/// The slots of each register of pairs, in the order of [`Passes::distances`].
+/// The slots of each register of pairs, in the order that the passes take them.
 fn meetings(chunk: usize, lanes: usize, sources: usize, across: bool) -> Vec<[u32; 2]> {
     let width = if across { ACROSS * lanes } else { lanes };
     let mut slots = Vec::new();
@@ -125,6 +132,32 @@ fn meetings(chunk: usize, lanes: usize, sources: usize, across: bool) -> Vec<[u3
         }
     }
     slots
+}
+
+/// Where each pair of a system of `bodies` lies among the registers, from one side and from the other.
+/// It is empty unless the formula is so costly that moving them one by one pays.
+fn once_a_pair(formula: &Trace, bodies: usize, lanes: usize) -> Vec<[u32; 2]> {
+    let cycles = formula.count(|op| match op {
+        Op::Binary(Binary::Pow, ..) => 40,
+        Op::Unary(Unary::Sqrt | Unary::Exp | Unary::Ln | Unary::Sin | Unary::Cos, _) => 16,
+        Op::Binary(Binary::Div, ..) => 10,
+        Op::Unary(Unary::Rsqrt | Unary::RsqrtCubed, _) => 6,
+        Op::Binary(..) | Op::MulAdd(..) => 1,
+        _ => 0,
+    }) as usize;
+    let pairs = bodies * (bodies - 1) / 2;
+    if cycles * (bodies.div_ceil(lanes) * bodies - pairs.div_ceil(lanes)) < 3 * pairs + 60
+        || pairs == 0
+    {
+        return Vec::new();
+    }
+    let place = |target: usize, source: usize| {
+        ((target / lanes * bodies + source) * lanes + target % lanes) as u32
+    };
+    let mut places: Vec<_> =
+        (0..bodies).flat_map(|a| (0..a).map(move |b| [place(a, b), place(b, a)])).collect();
+    places.resize(pairs.next_multiple_of(lanes), places[0]);
+    places
 }
 
 /// What stays the same in `pull`, in columns by chunk, and where each kind of column starts.
@@ -143,190 +176,4 @@ fn columns<E: Element>(pull: &Pull, seating: &Seating) -> (Aligned<E>, [usize; 5
     });
     let starts = [0, targets, targets + sources, targets + sources + 1, all.len()];
     (Aligned::from_iter(values), starts.map(|column| column * seating.chunk))
-}
-
-/// The passes in `D` dimensions. With `U` above 1, each lane is a system of its own.
-pub(super) struct Passes<'a, S: Register, const U: usize, const D: usize> {
-    pub few: &'a Few<S::Element>,
-    pub scratch: &'a mut Scratch<S::Element>,
-}
-
-impl<S: Register<Element: Precise>, const U: usize, const D: usize> Forces<S>
-    for Passes<'_, S, U, D>
-{
-    #[inline(always)]
-    fn evaluate(&mut self, chunk: &Chunk, positions: &[S::Element], to: &mut [S::Element]) -> bool {
-        let (few, Scratch { distances, strengths, shrunk }) = (self.few, &mut *self.scratch);
-        let places = if U == 1 { &few.places[chunk.index * few.chunk..][..few.chunk] } else { &[] };
-        let (positions, mut in_range) = (&positions[..few.chunk * D], true);
-        for (index, term) in few.terms.iter().enumerate() {
-            if !(term.shares_distances || term.pull.shrink.is_empty()) {
-                Self::shrink(positions, &term.pull.shrink, shrunk);
-            }
-            let positions = if term.pull.shrink.is_empty() { positions } else { &shrunk[..] };
-            let (starts, length) = (&term.starts, term.starts[4]);
-            let columns = &term.columns[chunk.index * length..][..length];
-            if !term.shares_distances {
-                in_range &= match &term.sides {
-                    Some(sides) => Self::distances(term, Some(sides), positions, places, distances),
-                    None => Self::distances(term, None, positions, places, distances),
-                };
-            }
-            let mut meetings = Meetings {
-                isa: few.isa,
-                parameters: &term.parameters,
-                distances,
-                strengths,
-                slots: &term.slots,
-                values: [columns, &columns[starts[1]..]],
-                chunk: few.chunk,
-                across: U > 1,
-            };
-            match &term.interpreted {
-                None => meetings.compiled(&*term.pull.strength),
-                Some(trace) => meetings.interpreted(trace, D),
-            }
-            let (weights, own) = columns[starts[2]..].split_at(few.chunk);
-            let inputs = [positions, places, strengths, weights, own];
-            match &term.sides {
-                Some(sides) => Self::sums(term, Some(sides), inputs, index > 0, to),
-                None => Self::sums(term, None, inputs, index > 0, to),
-            }
-        }
-        in_range
-    }
-}
-
-impl<S: Register, const U: usize, const D: usize> Passes<'_, S, U, D> {
-    const WIDTH: usize = U * S::LANES;
-
-    #[inline(always)]
-    fn shrink(positions: &[S::Element], factors: &[f64], to: &mut [S::Element]) {
-        for (from, to) in positions.chunks_exact(S::LANES).zip(to.chunks_exact_mut(S::LANES)) {
-            let mut value = Pack::<S, 1>::load(from);
-            for &factor in factors {
-                value *= factor;
-            }
-            value.store(to);
-        }
-    }
-
-    /// A pack of positions.
-    #[inline(always)]
-    fn load(pack: &[S::Element]) -> [Pack<S, U>; D] {
-        let mut position = [Pack::constant(0.0); D];
-        for axis in 0..D {
-            position[axis] = Pack::load(&pack[axis * Self::WIDTH..]);
-        }
-        position
-    }
-
-    /// From each of the `targets` to its source of this `index`.
-    #[inline(always)]
-    fn displacement(
-        targets: &[Pack<S, U>; D],
-        positions: &[S::Element],
-        index: usize,
-        sides: Option<&[[S::Element; 2]; 3]>,
-    ) -> [Pack<S, U>; D] {
-        let first = if U > 1 { index * D * Self::WIDTH } else { index / S::LANES * D * S::LANES };
-        let (pack, mut delta) = (&positions[first..][..D * Self::WIDTH], *targets);
-        for axis in 0..D {
-            let source = match U {
-                1 => Pack::splat(pack[axis * S::LANES + index % S::LANES]),
-                _ => Pack::load(&pack[axis * Self::WIDTH..]),
-            };
-            delta[axis] = source - targets[axis];
-            if let Some(sides) = sides {
-                let [side, inverse] = sides[axis];
-                delta[axis] = nearest_image(delta[axis], Pack::splat(side), Pack::splat(inverse));
-            }
-        }
-        delta
-    }
-
-    /// Writes the squared distances; across lanes, of each pair once. Gives whether all are in reach.
-    #[inline(always)]
-    fn distances(
-        term: &Term<S::Element>,
-        sides: Option<&[[S::Element; 2]; 3]>,
-        positions: &[S::Element],
-        places: &[S::Element],
-        mut to: &mut [S::Element],
-    ) -> bool {
-        let (one, reach2) = (Pack::<S, U>::constant(1.0), Pack::constant(term.pull.reach.powi(2)));
-        let mut beyond = one.lower(one);
-        for (target, pack) in positions.chunks_exact(D * Self::WIDTH).enumerate() {
-            let (targets, sources) = (Self::load(pack), if U > 1 { target } else { term.sources });
-            let mut countdown = if U > 1 { one } else { Pack::load(&places[target * S::LANES..]) };
-            let row;
-            (row, to) = to.split_at_mut(sources * Self::WIDTH);
-            for (source, to) in row.chunks_exact_mut(Self::WIDTH).enumerate() {
-                let delta = Self::displacement(&targets, positions, source, sides);
-                let mut r2 = delta[0] * delta[0];
-                for delta in &delta[1..] {
-                    r2 = delta.mul_add(*delta, r2);
-                }
-                beyond = beyond | r2.greater(reach2);
-                // A body's distance from itself would send a formula down its slow branch.
-                if U == 1 {
-                    r2 = Pack::select(countdown.equal(0.0), one, r2);
-                    countdown -= one;
-                }
-                r2.store(to);
-            }
-        }
-        !Pack::<S, U>::any(beyond)
-    }
-
-    /// Sets each body's acceleration, or with `adding` adds to it.
-    #[inline(always)]
-    fn sums(
-        term: &Term<S::Element>,
-        sides: Option<&[[S::Element; 2]; 3]>,
-        [positions, places, strengths, weights, own]: [&[S::Element]; 5],
-        adding: bool,
-        to: &mut [S::Element],
-    ) {
-        let (zero, width, sources) = (Pack::<S, U>::constant(0.0), Self::WIDTH, term.sources);
-        let packs = positions.chunks_exact(D * width).zip(to.chunks_exact_mut(D * width));
-        for (target, (pack, to)) in packs.enumerate() {
-            let (targets, mut sums) = (Self::load(pack), [zero; D]);
-            macro_rules! add {
-                ($source:expr, $pull:expr) => {{
-                    let (pull, delta) =
-                        ($pull, Self::displacement(&targets, positions, $source, sides));
-                    for axis in 0..D {
-                        sums[axis] = pull.mul_add(delta[axis], sums[axis]);
-                    }
-                }};
-            }
-            if U > 1 {
-                for (source, weight) in weights.chunks_exact(width).enumerate() {
-                    if source != target {
-                        let (later, earlier) = (source.max(target), source.min(target));
-                        let pair = &strengths[(later * (later - 1) / 2 + earlier) * width..];
-                        add!(source, Pack::<S, U>::load(pair) * Pack::load(weight));
-                    }
-                }
-            } else {
-                let mut countdown = Pack::<S, U>::load(&places[target * width..]);
-                let row = strengths[target * sources * width..].chunks_exact(width);
-                for (source, (pair, &weight)) in row.zip(&weights[..sources]).enumerate() {
-                    let pull = Pack::<S, U>::load(pair) * Pack::splat(weight);
-                    add!(source, Pack::select(countdown.equal(zero), zero, pull));
-                    countdown -= 1.0;
-                }
-            }
-            for (mut sum, to) in sums.into_iter().zip(to.chunks_exact_mut(width)) {
-                for &factor in &term.pull.restore {
-                    sum *= factor;
-                }
-                if !own.is_empty() {
-                    sum *= Pack::load(&own[target * width..]);
-                }
-                if adding { Pack::load(to) + sum } else { sum }.store(to);
-            }
-        }
-    }
 }

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use super::chunk::{Chunk, Forces};
 use super::{Census, Pull, Seating};
-use crate::lanes::{self, Isa, Register};
-use crate::pairs::Layout;
-use crate::pairs::cpu::{self, Form, Problem, Table};
+use crate::lanes::{self, Isa};
+use crate::pairs::cpu::{self, Form, Problem};
+use crate::pairs::{Layout, RowSlices};
 
 /// The force on bodies that are seated together, the massive ones first.
 pub(super) struct Many<E> {
@@ -32,7 +31,8 @@ impl<E: Form> Many<E> {
         Self { isa, pulls: pulls.collect(), systems, each, massive }
     }
 
-    fn accelerations(&self, positions: &[E], to: &mut [E]) -> bool {
+    /// Sets the accelerations, and gives whether the positions were in reach.
+    pub(super) fn evaluate(&self, positions: &[E], to: &mut [E]) -> bool {
         let (mut in_range, bodies) = (true, self.systems * self.each);
         to.fill(E::default());
         for (pull, values, own) in &self.pulls {
@@ -47,7 +47,7 @@ impl<E: Form> Many<E> {
                 pull.reach.is_infinite() || lanes::magnitude(self.isa, positions) <= pull.reach;
             let table = |side: usize, rows: Range<usize>| {
                 let width = values[side].len() / bodies;
-                Table {
+                RowSlices {
                     positions: &positions[rows.start * dimension..rows.end * dimension],
                     values: &values[side][rows.start * width..rows.end * width],
                     rows: rows.len() / self.systems,
@@ -87,11 +87,5 @@ impl<E: Form> Many<E> {
 fn multiply<E: Form>(values: &mut [E], factors: &[f64]) {
     for factor in factors.iter().copied().map(E::narrow) {
         values.iter_mut().for_each(|value| *value = *value * factor);
-    }
-}
-
-impl<S: Register<Element: Form>> Forces<S> for &Many<S::Element> {
-    fn evaluate(&mut self, _: &Chunk, positions: &[S::Element], to: &mut [S::Element]) -> bool {
-        self.accelerations(positions, to)
     }
 }

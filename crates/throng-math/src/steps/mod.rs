@@ -5,7 +5,9 @@
 
 mod chunk;
 mod few;
+mod health;
 mod many;
+mod passes;
 mod pull;
 mod seating;
 mod stages;
@@ -15,9 +17,10 @@ mod strength;
 mod tests;
 mod watch;
 
+pub use health::Health;
 pub use pull::Pull;
 pub use seating::{Census, Seating};
 pub use stages::{Buffer, Stage, Stages};
-pub use state::{Health, State, precompiled};
+pub use state::{State, precompiled};
 pub use strength::{Precise, Strength};
 pub use watch::{is_unresolved, unresolved_program};

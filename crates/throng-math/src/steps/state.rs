@@ -3,36 +3,23 @@
 use rayon::prelude::*;
 
 use super::chunk::{Chunk, Packing};
-use super::few::{ACROSS, Few, Passes, Scratch};
+use super::few::{ACROSS, Few, Scratch};
 use super::many::Many;
+use super::passes::Passes;
 use super::strength::Precise;
-use super::{Buffer, Census, Pull, Seating, Stage, Stages};
+use super::{Buffer, Census, Health, Pull, Seating, Stage, Stages};
 use crate::lanes::{self, Aligned, Isa, Register, WithRegister};
 
-/// The most sources for which three passes beat the tiled sums.
-const FEW: usize = 64;
+/// The most bodies for which three passes beat the tiled sums.
+const FEW: usize = 96;
+/// The most massive bodies that every chunk of test bodies moves for itself.
+const FEW_MASSIVE: usize = 64;
 /// The most bodies of a system that shares its registers with other systems.
 const FEW_ACROSS: usize = 16;
 /// The slots of a chunk of test bodies.
 const BELT: usize = 256;
 /// Below this many pairs or elements, waking the thread pool costs more than it gains.
 const POOL_WORK: usize = 1 << 16;
-
-/// What has happened since the buffers were loaded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Health {
-    /// Whether every force was taken at positions that its scales suit.
-    pub in_reach: bool,
-    /// Whether everything that was stored is finite.
-    pub finite: bool,
-    /// Whether a watch has marked a body.
-    pub marked: bool,
-}
-
-impl Health {
-    /// Nothing has happened.
-    pub const GOOD: Self = Self { in_reach: true, finite: true, marked: false };
-}
 
 enum Force<E> {
     Few(Few<E>, Scratch<E>),
@@ -70,7 +57,7 @@ impl<E: Precise> State<E> {
             (Seating::across(census, ACROSS * lanes), ACROSS * lanes)
         } else if each <= FEW {
             (Seating::side_by_side(census, each.next_multiple_of(lanes), 1), lanes)
-        } else if massive <= FEW && pulls.iter().all(|pull| pull.from_massive) {
+        } else if massive <= FEW_MASSIVE && pulls.iter().all(|pull| pull.from_massive) {
             (Seating::around_massive(census, BELT.min(each.next_multiple_of(lanes))), lanes)
         } else {
             (Seating::together(census), 0)
@@ -196,21 +183,25 @@ impl<E: Precise> WithRegister<E> for Block<'_, E> {
         let (few, scratch) = match force {
             Force::Few(few, scratch) => (&*few, scratch),
             Force::Many(many) => {
-                return S::vectorize(
-                    #[inline(always)]
-                    || packing.run::<S>(stages, steps, &mut chunks[0], data, &mut &*many),
-                );
+                let force = &mut |_, positions: &[E], to: &mut [E]| many.evaluate(positions, to);
+                return packing.run::<S>(stages, steps, &mut chunks[0], data, force);
             }
         };
-        let run = match (packing.width > S::LANES, packing.dimension) {
-            (false, 1) => run_chunk::<S, 1, 1>,
-            (false, 2) => run_chunk::<S, 1, 2>,
-            (false, _) => run_chunk::<S, 1, 3>,
-            (true, 1) => run_chunk::<S, ACROSS, 1>,
-            (true, 2) => run_chunk::<S, ACROSS, 2>,
-            (true, _) => run_chunk::<S, ACROSS, 3>,
+        let evaluate = match (packing.width > S::LANES, packing.dimension) {
+            (false, 1) => Passes::<S, 1, 1>::evaluate,
+            (false, 2) => Passes::<S, 1, 2>::evaluate,
+            (false, _) => Passes::<S, 1, 3>::evaluate,
+            (true, 1) => Passes::<S, ACROSS, 1>::evaluate,
+            (true, 2) => Passes::<S, ACROSS, 2>::evaluate,
+            (true, _) => Passes::<S, ACROSS, 3>::evaluate,
         };
-        let (packing, size) = (&*packing, data.len() / chunks.len());
+        let run = |scratch: &mut Scratch<E>, (chunk, data): (&mut Chunk, &mut [E])| {
+            let force = &mut |chunk, positions: &[E], to: &mut [E]| {
+                evaluate(few, scratch, chunk, positions, to)
+            };
+            packing.run::<S>(stages, steps, chunk, data, force);
+        };
+        let size = data.len() / chunks.len();
         let work = || {
             let cost = |stage| {
                 if let &Stage::Force { .. } = stage { few.pairs() } else { packing.length / 8 }
@@ -219,31 +210,14 @@ impl<E: Precise> WithRegister<E> for Block<'_, E> {
                 .saturating_mul(steps as usize)
         };
         if chunks.len() > 1 && work() >= 4 * POOL_WORK {
-            chunks.par_iter_mut().zip(data.par_chunks_mut(size)).for_each_init(
-                || few.scratch(),
-                |scratch, (chunk, data)| run(packing, few, (stages, steps), scratch, chunk, data),
-            );
+            chunks
+                .par_iter_mut()
+                .zip(data.par_chunks_mut(size))
+                .for_each_init(|| few.scratch(), run);
         } else {
-            for (chunk, data) in chunks.iter_mut().zip(data.chunks_mut(size)) {
-                run(packing, few, (stages, steps), scratch, chunk, data);
-            }
+            chunks.iter_mut().zip(data.chunks_mut(size)).for_each(|chunk| run(scratch, chunk));
         }
     }
-}
-
-#[inline(never)]
-fn run_chunk<S: Register<Element: Precise>, const U: usize, const D: usize>(
-    packing: &Packing<S::Element>,
-    few: &Few<S::Element>,
-    (stages, steps): (&Stages, u64),
-    scratch: &mut Scratch<S::Element>,
-    chunk: &mut Chunk,
-    data: &mut [S::Element],
-) {
-    S::vectorize(
-        #[inline(always)]
-        || packing.run::<S>(stages, steps, chunk, data, &mut Passes::<S, U, D> { few, scratch }),
-    );
 }
 
 /// Makes this crate, which is always optimised, the one that compiles the loops. Other crates link

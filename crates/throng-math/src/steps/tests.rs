@@ -18,13 +18,13 @@ const DT: f64 = 0.01;
 const SIDE: f64 = 1.5;
 const STATE: [Buffer; 2] = [Buffer::POSITIONS, Buffer::VELOCITIES];
 
-/// Softened gravity, which rustc may inline or not.
+/// Softened gravity; or the same in a costly form that rustc does not inline.
 #[derive(Clone)]
 struct Softened<const INLINED: bool>;
 
 #[inline(never)]
 fn outlined<R: Real>(r2: R) -> R {
-    r2.rsqrt_cubed()
+    r2.sqrt() / r2 / r2
 }
 
 impl<const INLINED: bool> Radial<1> for Softened<INLINED> {

@@ -6,8 +6,8 @@ use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor, TensorData};
 use rayon::prelude::*;
 use throng_math::lanes::Element;
-use throng_math::pairs::cpu;
 use throng_math::pairs::lists::{Lists, Reach};
+use throng_math::pairs::{RowSlices, cpu};
 
 use super::{PairJob, Table, Traversal, read, select, tensors};
 use crate::profile::{Activity, Recorder};
@@ -93,7 +93,7 @@ fn sort<E: Element + burn::tensor::Element>(
 ) -> Result<Sorted> {
     let [targets, sources, values] =
         host.map(|part| part.into_iter().map(E::narrow).collect::<Vec<_>>());
-    let tables = [(&targets, &[][..]), (&sources, &values)].map(|(positions, values)| cpu::Table {
+    let tables = [(&targets, &[][..]), (&sources, &values)].map(|(positions, values)| RowSlices {
         positions,
         values,
         rows: positions.len() / job.layout.dimension,

@@ -4,10 +4,10 @@ use std::slice::IterMut;
 
 use super::interpreted::{Operands, U, prepare};
 use super::packed::GROUP;
-use super::schedule::for_each;
-use super::{Problem, Table};
-use crate::lanes::Aligned;
-use crate::lanes::{Element, Pack, Register, WithRegister};
+use super::problem::Problem;
+use super::threads::for_each;
+use crate::lanes::{Aligned, Element, Pack, Register, WithRegister};
+use crate::pairs::RowSlices;
 use crate::program::{Machine, Side};
 use crate::real::{Real, Sink};
 
@@ -22,7 +22,11 @@ pub(super) fn suits(systems: usize, targets: usize, sources: usize) -> bool {
     systems >= 32 && targets <= 16 && sources <= 256
 }
 
-pub(super) fn sum<E: Element>(problem: &Problem<'_>, tables: [Table<'_, E>; 2], result: &mut [E]) {
+pub(super) fn sum<E: Element>(
+    problem: &Problem<'_>,
+    tables: [RowSlices<'_, E>; 2],
+    result: &mut [E],
+) {
     let each = result.len() / problem.systems;
     let parallel = problem.is_large(problem.systems * tables[0].rows * tables[1].rows);
     for_each(parallel, result.chunks_mut(TASK * each).enumerate(), |(task, result)| {
@@ -32,14 +36,14 @@ pub(super) fn sum<E: Element>(problem: &Problem<'_>, tables: [Table<'_, E>; 2], 
 
 struct Task<'a, E> {
     problem: &'a Problem<'a>,
-    tables: [Table<'a, E>; 2],
+    tables: [RowSlices<'a, E>; 2],
     first: usize,
     result: &'a mut [E],
 }
 
 /// Rearranges `count` systems from `first` on as `[row][column][GROUP]`.
 fn transpose<E: Element>(
-    table: &Table<'_, E>,
+    table: &RowSlices<'_, E>,
     dimension: usize,
     width: usize,
     first: usize,

@@ -4,7 +4,8 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::packed::GROUP;
-use super::tile::{self, Evaluate, Fold, Tile};
+use super::problem::{Compiled, Fold, Tile};
+use super::tile::{self, Evaluate};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::pairs::fixed::{Fixed, vector};
 use crate::pairs::formula::nearest_image;
@@ -13,18 +14,6 @@ use crate::pairs::{Formula, Layout, Pair, Rows, Vector};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 const MAX_PARAMETERS: usize = 16;
-
-/// The compiled loops of a term, behind `dyn` so that the code around them is compiled once.
-pub trait Compiled: Send + Sync {
-    /// Tells terms of different types apart.
-    fn id(&self) -> TypeId;
-    /// Whether there are loops for this layout and number of outputs.
-    fn covers(&self, layout: Layout, outputs: usize) -> bool;
-    /// Runs a tile in f32.
-    fn single(&self, tile: &mut Tile<'_, f32>);
-    /// Runs a tile in f64.
-    fn double(&self, tile: &mut Tile<'_, f64>);
-}
 
 impl<T: Term> Compiled for T {
     fn id(&self) -> TypeId {

@@ -1,8 +1,8 @@
 //! Tiles run by the interpreter, which serves any program in any dimension.
 
-use super::Problem;
 use super::packed::GROUP;
-use super::tile::{self, Evaluate, Fold, Run, Tile};
+use super::problem::{Fold, Problem, Tile};
+use super::tile::{self, Evaluate, Run};
 use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::program::{Draw, Input, Machine, Ports};
 use crate::real::{Real, Sink};

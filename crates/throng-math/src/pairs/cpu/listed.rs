@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 
 use super::packed::GROUP;
-use super::tile::{Fold, Tile};
-use super::{Form, Problem, Table};
+use super::probe::Form;
+use super::problem::{Fold, Problem, Tile};
 use crate::lanes::Aligned;
+use crate::pairs::RowSlices;
 use crate::pairs::lists::{Lists, Reach};
 use crate::program::Side;
 
@@ -15,7 +16,7 @@ const TARGETS: usize = 64;
 /// Each target's sum, for one system with at least one row a side: `[targets, outputs]`.
 pub fn sum_listed<E: Form>(
     problem: &Problem<'_>,
-    tables: [Table<'_, E>; 2],
+    tables: [RowSlices<'_, E>; 2],
     reach: Reach,
 ) -> Result<Vec<E>, String> {
     let Problem { layout, skip_self, .. } = *problem;

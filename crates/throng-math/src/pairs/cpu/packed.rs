@@ -1,12 +1,12 @@
 //! The rows, rearranged for the loops.
 
-use super::Table;
 use crate::lanes::{Aligned, Element};
+use crate::pairs::RowSlices;
 
 /// Targets and their results are stored as `[group][column][GROUP]`. Every pack's width divides it.
 pub const GROUP: usize = 128;
 
-impl<'a, E: Element> Table<'a, E> {
+impl<'a, E: Element> RowSlices<'a, E> {
     /// The rows of one system out of `systems`.
     pub(super) fn system(&self, index: usize, systems: usize) -> Self {
         let part = |all: &'a [E]| &all[all.len() / systems * index..][..all.len() / systems];
@@ -22,13 +22,6 @@ impl<'a, E: Element> Table<'a, E> {
         [(self.positions, 0, dimension), (self.values, dimension, width - dimension)]
             .into_iter()
             .filter(|part| part.2 > 0)
-    }
-
-    /// One whole row of this `width`.
-    #[inline]
-    pub fn row(&self, row: usize, dimension: usize, width: usize) -> impl Iterator<Item = E> + 'a {
-        let values = &self.values[row * (width - dimension)..][..width - dimension];
-        self.positions[row * dimension..][..dimension].iter().chain(values).copied()
     }
 
     /// Copies each number to the index that `place` gives its row and column.

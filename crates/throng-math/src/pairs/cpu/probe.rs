@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::interpreted::Interpret;
 use super::packed::GROUP;
-use super::tile::{Fold, Tile};
-use super::{Compiled, Problem};
+use super::problem::{Compiled, Fold, Problem, Tile};
 use crate::lanes::Element;
 use crate::program::Side;
 use crate::race::{Race, verdict, verdict_or_run};

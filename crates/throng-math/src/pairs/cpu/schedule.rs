@@ -2,39 +2,19 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
+use super::across;
 use super::packed::{GROUP, grouped_index};
-use super::tile::{Fold, Tile};
-use super::{Form, Problem, Table, across};
+use super::probe::Form;
+use super::problem::{Fold, Problem, Tile};
+use super::threads::for_each;
 use crate::lanes::Aligned;
+use crate::pairs::RowSlices;
 use crate::program::Side;
 
-/// Below this many operations, waking the thread pool costs more than it gains.
-const POOL_WORK: usize = 1 << 21;
 /// Below this many rows, visiting each pair once does not pay.
 const MUTUAL_ROWS: usize = 512;
 /// The meetings of tiles to offer the threads at once.
 const MEETINGS: usize = 64;
-
-impl Problem<'_> {
-    /// Whether this many pairs are worth the thread pool.
-    pub(super) fn is_large(&self, pairs: usize) -> bool {
-        pairs.saturating_mul(self.trace.program.ops().len() + self.layout.dimension) >= POOL_WORK
-    }
-}
-
-pub(super) fn for_each<T: Send>(
-    parallel: bool,
-    items: impl Iterator<Item = T>,
-    work: impl Fn(T) + Sync + Send,
-) {
-    if parallel {
-        items.collect::<Vec<_>>().into_par_iter().with_max_len(1).for_each(work)
-    } else {
-        items.for_each(work)
-    }
-}
 
 /// Rows in a tile whose pairs are visited once.
 fn tile_length(rows: usize) -> usize {
@@ -61,7 +41,7 @@ struct System<'a, E> {
 }
 
 impl<'a, E: Form> System<'a, E> {
-    fn new(problem: &'a Problem<'a>, tables: [Table<'_, E>; 2], index: usize) -> Self {
+    fn new(problem: &'a Problem<'a>, tables: [RowSlices<'_, E>; 2], index: usize) -> Self {
         let [targets, sources] = tables.map(|table| table.system(index, problem.systems));
         let (dimension, [target_width, source_width]) =
             (problem.layout.dimension, problem.layout.widths());
@@ -146,7 +126,7 @@ fn add_up(mut parts: Vec<f64>, length: usize) -> Vec<f64> {
 /// Each target's sum of the term over the sources: `[systems, targets, outputs]`.
 /// There must be at least one system, target, source and output.
 #[inline(never)]
-pub fn sum<E: Form>(problem: &Problem<'_>, tables: [Table<'_, E>; 2]) -> Vec<E> {
+pub fn sum<E: Form>(problem: &Problem<'_>, tables: [RowSlices<'_, E>; 2]) -> Vec<E> {
     let ([n, m], outputs) =
         (tables.map(|table| table.rows), problem.trace.program.outputs(Side::Target));
     let mut result = vec![E::default(); problem.systems * n * outputs];
@@ -172,7 +152,7 @@ pub fn sum<E: Form>(problem: &Problem<'_>, tables: [Table<'_, E>; 2]) -> Vec<E> 
 /// The term must give reactions, and there is one system, whose sides have rows of one width.
 pub fn sum_both_ways<E: Form>(
     problem: &Problem<'_>,
-    [targets, sources]: [Table<'_, E>; 2],
+    [targets, sources]: [RowSlices<'_, E>; 2],
 ) -> Vec<E> {
     let system = System::new(problem, [targets, sources], 0);
     let ([n, m], outputs) = (system.rows, system.outputs);
@@ -211,7 +191,7 @@ pub fn sum_both_ways<E: Form>(
 /// There must be at least one system and target, and `k` from 1 to the number of pairs a target has.
 pub fn smallest<E: Form>(
     problem: &Problem<'_>,
-    tables: [Table<'_, E>; 2],
+    tables: [RowSlices<'_, E>; 2],
     k: usize,
 ) -> (Vec<E>, Vec<u32>) {
     let [n, m] = tables.map(|table| table.rows);

@@ -4,12 +4,12 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
-use super::{Form, Problem, Table, smallest, sum, sum_both_ways, sum_listed};
+use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
 use crate::lanes::Isa;
 use crate::pairs::kernels::{Matern, SquaredDistance};
 use crate::pairs::lists::Reach;
 use crate::pairs::terms::{Along, Signed, Term};
-use crate::pairs::{Cutoff, Layout, OfDistance, trace_term};
+use crate::pairs::{Cutoff, Layout, OfDistance, RowSlices, trace_term};
 use crate::random::Key;
 
 const CUTOFF: f64 = 0.25;
@@ -69,7 +69,7 @@ fn check_sum<E: Form>(Case { systems, rows, dimension, periodic }: Case, toleran
         mutual: true,
         ..Layout::default()
     };
-    let table = Table { positions: &positions, values: &weights, rows };
+    let table = RowSlices { positions: &positions, values: &weights, rows };
     let mut want = vec![0.0; positions.len()];
     for i in 0..systems * rows {
         for j in (i / rows * rows..).take(rows).filter(|&j| j != i) {
@@ -115,7 +115,7 @@ proptest! {
     #[test]
     fn one_visit_gives_both_sides_their_sums(n in 1..700_usize, m in 1..700_usize, dimension in 1..4_usize) {
         let data = [(n, 1), (m, 3)].map(|(rows, seed)| (numbers::<f64>(rows * dimension, seed), numbers(rows, seed + 1), rows));
-        let [a, b] = data.each_ref().map(|(positions, values, rows)| Table { positions, values, rows: *rows });
+        let [a, b] = data.each_ref().map(|(positions, values, rows)| RowSlices { positions, values, rows: *rows });
         let layout = Layout { dimension, extras: [1, 1], parameters: 1, mutual: true, ..Layout::default() };
         answers(&Along(OfDistance(Matern::ThreeHalves)), layout, 1, |problem| {
             let both = Problem { skip_self: false, ..*problem };
@@ -140,7 +140,7 @@ proptest! {
             let positions = numbers::<f64>(rows * dimension, seed).into_iter().map(|x| 3.0 * (x - 1.0).powi(squeeze));
             (positions.collect::<Vec<_>>(), numbers(rows, seed + 5), rows)
         });
-        let tables = data.each_ref().map(|(positions, values, rows)| Table { positions, values, rows: *rows });
+        let tables = data.each_ref().map(|(positions, values, rows)| RowSlices { positions, values, rows: *rows });
         let layout = Layout { dimension, extras: [1, 1], parameters: 1, periodic, ..Layout::default() };
         let sides = [0, 1, 2].map(|axis| if periodic && axis < dimension { 2.0 } else { f64::INFINITY });
         let mut reaches = vec![Reach::Cutoff { cutoff: CUTOFF, sides }];
@@ -159,7 +159,7 @@ proptest! {
     fn the_smallest_match_a_stable_sort(rows in 2..300_usize, dimension in 1..5_usize, k in 1..20_usize) {
         // Whole coordinates make many ties.
         let positions: Vec<f32> = numbers::<f32>(rows * dimension, 3).iter().map(|x| (x * 3.0).floor()).collect();
-        let (table, k) = (Table { positions: &positions, values: &[], rows }, k.min(rows - 1));
+        let (table, k) = (RowSlices { positions: &positions, values: &[], rows }, k.min(rows - 1));
         let r2 = |i: usize, j: usize| (0..dimension).map(|a| (positions[i * dimension + a] - positions[j * dimension + a]).powi(2)).sum::<f32>();
         let mut want = (Vec::new(), Vec::new());
         for i in 0..rows {

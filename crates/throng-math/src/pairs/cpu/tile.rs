@@ -1,9 +1,7 @@
 //! The loops over one tile, shared by compiled and interpreted terms so that both give the same bits.
 
-use std::ops::Range;
-
-use super::Problem;
 use super::packed::{GROUP, grouped_index};
+use super::problem::{Fold, Tile};
 use crate::lanes::{Element, Pack, Register};
 use crate::real::{Real, Sink};
 
@@ -15,28 +13,6 @@ const REACTION_BYTES: usize = 4096;
 /// The most sources in a run.
 pub(super) fn block_length<S>(mutual: bool) -> usize {
     if mutual { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK }
-}
-
-/// Some targets, some sources, and what to do with their pairs.
-pub struct Tile<'a, E> {
-    pub(super) problem: &'a Problem<'a>,
-    pub(super) outputs: usize,
-    /// The groups that hold `target_rows`, which start at a group's edge.
-    pub(super) targets: &'a [E],
-    pub(super) target_rows: Range<usize>,
-    /// All sources, of which the tile takes `source_rows`.
-    pub(super) sources: &'a [E],
-    pub(super) source_rows: Range<usize>,
-    pub(super) fold: Fold<'a, E>,
-}
-
-pub(super) enum Fold<'a, E> {
-    /// Adds to the targets' grouped totals.
-    Sum(&'a mut [f64]),
-    /// Adds to the sources' totals too. The targets fill their groups, and are not among the sources.
-    Mutual(&'a mut [f64], &'a mut [f64]),
-    /// Keeps each target's smallest values in order, with their sources: `[targets, k]` each.
-    Smallest { k: usize, values: &'a mut [E], indices: &'a mut [u32] },
 }
 
 /// A term on one pack of targets.

@@ -12,8 +12,7 @@ use bounds::{Bounds, Point};
 use octree::Octree;
 use rayon::prelude::*;
 
-use super::Layout;
-use super::cpu::Table;
+use super::{Layout, RowSlices};
 use crate::lanes::Element;
 
 /// Which sources a target has to meet.
@@ -50,7 +49,7 @@ impl<E: Element> Lists<E> {
     pub fn new(
         mut reach: Reach,
         layout: Layout,
-        [targets, sources]: [Table<'_, E>; 2],
+        [targets, sources]: [RowSlices<'_, E>; 2],
         within: bool,
         group_length: usize,
     ) -> Result<Self, String> {
@@ -73,7 +72,7 @@ impl<E: Element> Lists<E> {
                 round_off * (*cutoff + if layout.periodic { largest + longest } else { 0.0 });
             sides = *given;
         }
-        let point = |table: &Table<'_, E>, row: u32| -> Point {
+        let point = |table: &RowSlices<'_, E>, row: u32| -> Point {
             let position = &table.positions[row as usize * dimension..][..dimension];
             std::array::from_fn(|axis| match position.get(axis) {
                 Some(&x) if sides[axis].is_finite() => x.into().rem_euclid(sides[axis]),

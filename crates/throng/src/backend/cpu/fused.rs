@@ -6,6 +6,7 @@ use burn::tensor::ops::FloatTensor;
 use burn::tensor::{DType, Tensor, TensorData, TensorPrimitive};
 use rayon::prelude::*;
 use throng_math::lanes::{self, Element, Isa};
+use throng_math::pairs::RowSlices;
 use throng_math::pairs::cpu::{self, Form, Problem};
 use throng_math::random::philox;
 use throng_math::samples::{self, Moments};
@@ -142,7 +143,7 @@ fn reduce(
     ) -> Result<(TensorData, Vec<u32>)> {
         let tables = [0, 1].map(|side| {
             let [positions, values] = bytes[side].map(floats);
-            cpu::Table::<E> { positions, values, rows: sizes[side + 1] }
+            RowSlices::<E> { positions, values, rows: sizes[side + 1] }
         });
         let (values, indices) = reduce_as(job, sizes[0], tables, k)?;
         let columns = k.unwrap_or(job.outputs());
@@ -159,7 +160,7 @@ fn reduce(
 fn reduce_as<E: Form>(
     job: &PairJob,
     systems: usize,
-    tables: [cpu::Table<'_, E>; 2],
+    tables: [RowSlices<'_, E>; 2],
     k: Option<usize>,
 ) -> Result<(Vec<E>, Vec<u32>)> {
     let problem = Problem {
