@@ -111,7 +111,9 @@ impl Cut {
         // Segments are equally long, and none is empty.
         let segments = tiles.div_ceil(tiles.div_ceil(segments.max(1)));
         // A few cores are filled anyway, and sharing each source among targets is what they gain by.
-        let copies = if software { most_copies } else { copies };
+        if software && light {
+            copies = if n > 6 * THREADS { 4 } else { most_copies };
+        }
 
         let kernel = PairKernel {
             program: trace.program.clone(),
