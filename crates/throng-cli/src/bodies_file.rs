@@ -4,19 +4,27 @@ use std::path::Path;
 
 use clap::Args;
 use throng::ThrongBackend;
-use throng::sim::{Bodies, BodiesFile};
+use throng::sim::{Bodies, BodiesReader};
 
 use crate::context::Context;
 use crate::outcome::Outcome;
 
 /// How to read the file.
 #[derive(Args)]
-pub struct Reading {}
+pub struct Reading {
+    /// Name the file's columns, such as id,mass,x,y,z,vx,vy,vz; _ skips one
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',', requires = "file")]
+    columns: Option<Vec<String>>,
+    /// Pass over this many lines at the top of the file
+    #[arg(long, value_name = "LINES", requires = "file")]
+    skip: Option<usize>,
+}
 
 impl Reading {
     /// Reads a file of bodies, and shows what had to be assumed.
     pub fn read<B: ThrongBackend>(&self, path: &Path, context: &Context<B>) -> Outcome<Bodies<B>> {
-        let file = BodiesFile::read(path)?;
+        let reader = BodiesReader::new().with_skip(self.skip.unwrap_or(0));
+        let file = self.columns.iter().fold(reader, BodiesReader::with_columns).read(path)?;
         file.notices().iter().for_each(|notice| eprintln!("note: {notice}"));
         Ok(file.into_bodies(context.on())?)
     }
@@ -26,11 +34,16 @@ impl Reading {
 pub fn check_final(path: &Path) -> Outcome {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if ["xyz", "extxyz", "npy", "npz", "pvd"].iter().any(|other| extension == *other) {
-        return Err("--final writes CSV, so its name should end in .csv; --trajectory writes the other formats".into());
+        return Err("--final writes CSV or HDF5, so its name should end in .csv or .hdf5; --trajectory writes the other formats".into());
     }
     Ok(())
 }
 
 pub fn write_final<B: ThrongBackend>(bodies: &Bodies<B>, path: &Path) -> throng::Result<()> {
-    bodies.write_csv(path)
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if ["hdf5", "h5", "hdf"].iter().any(|hdf5| extension == *hdf5) {
+        bodies.write_hdf5(path)
+    } else {
+        bodies.write_csv(path)
+    }
 }

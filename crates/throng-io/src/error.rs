@@ -46,6 +46,16 @@ impl FileError {
         Self { column: Some(column.to_string()), ..self }
     }
 
+    /// The same fault, in the file at `path` of which a copy was read.
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+
+    /// Adds `advice` to the cause.
+    pub(crate) fn advising(self, advice: &str) -> Self {
+        Self { cause: format!("{}; {advice}", self.cause), ..self }
+    }
+
     /// The file.
     pub fn path(&self) -> &Path {
         &self.path

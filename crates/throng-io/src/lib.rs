@@ -8,8 +8,10 @@ mod atomic;
 pub mod bodies;
 pub mod checkpoint;
 mod error;
+mod foreign;
 #[cfg(feature = "pictures")]
 pub mod picture;
+mod table;
 mod text;
 pub mod trajectory;
 

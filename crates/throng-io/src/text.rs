@@ -4,7 +4,13 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::FileError;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use flate2::bufread::MultiGzDecoder;
+
+use crate::{FileError, foreign};
+
+/// The first bytes of a gzip file.
+pub(crate) const GZIP: &[u8] = &[0x1f, 0x8b];
 
 /// Reads a whole file, which may be a pipe, unless it has more than `limit` bytes.
 pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, FileError> {
@@ -22,20 +28,50 @@ pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, FileError> 
     if bytes.len() as u64 > limit { Err(too_big()) } else { Ok(bytes) }
 }
 
-/// Decodes UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, or else Windows-1252.
-pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, FileError> {
-    let text = match bytes[..] {
-        [0x1f, 0x8b, ..] => Err("the file is compressed; unpack it with gunzip first"),
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            Err("the file is a workbook or an archive; save the table as CSV")
-        }
-        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => utf32(&bytes, u32::from_le_bytes),
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => utf32(&bytes, u32::from_be_bytes),
-        [0xff, 0xfe, ..] | [_, 0, ..] => utf16(&bytes, u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, _, ..] => utf16(&bytes, u16::from_be_bytes),
-        _ => Ok(String::from_utf8(bytes).unwrap_or_else(|error| windows_1252(error.as_bytes()))),
+/// Unpacks `bytes` that are in gzip's format, unless that gives more than `limit` bytes.
+pub(crate) fn unpack(path: &Path, bytes: Vec<u8>, limit: u64) -> Result<Vec<u8>, FileError> {
+    if !bytes.starts_with(GZIP) {
+        return Ok(bytes);
+    }
+    // No real table shrinks a hundredfold, so a file made to fill the memory is refused early.
+    let limit = limit.min((100 * bytes.len() as u64).max(64 << 20));
+    let mut plain = Vec::new();
+    let cause = match MultiGzDecoder::new(&bytes[..]).take(limit + 1).read_to_end(&mut plain) {
+        Ok(length) if length as u64 <= limit => return Ok(plain),
+        Ok(_) => format!(
+            "it unpacks to more than the limit of {} MiB for a gzip file of its size; unpack it first",
+            limit >> 20
+        ),
+        Err(error) => format!("the gzip file is damaged or cut short ({error})"),
     };
-    let mut text = text.map_err(|cause| FileError::invalid(path, cause))?;
+    Err(FileError::invalid(path, cause))
+}
+
+/// Decodes UTF-8, UTF-16, UTF-32 or Windows-1252.
+pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, FileError> {
+    if let Some(cause) = foreign::binary(&bytes) {
+        return Err(FileError::invalid(path, cause));
+    }
+    let by = |encoding: &'static Encoding| {
+        let (text, _, malformed) =
+            encoding.decode(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
+        (!malformed).then(|| text.into_owned())
+    };
+    let utf32 = |unit: fn([u8; 4]) -> u32| {
+        let (units, []) = bytes.as_chunks() else { return None };
+        units.iter().map(|&bytes| char::from_u32(unit(bytes))).collect()
+    };
+    // `encoding_rs` follows a byte-order mark. The arms are for what it cannot tell, and release
+    // 0.1 reads.
+    let text = match bytes[..] {
+        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => utf32(u32::from_le_bytes),
+        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, _, ..] => utf32(u32::from_be_bytes),
+        [_, 0, ..] => by(UTF_16LE),
+        [0, _, ..] => by(UTF_16BE),
+        _ => by(UTF_8).or_else(|| by(WINDOWS_1252)),
+    };
+    let mut text =
+        text.ok_or_else(|| FileError::invalid(path, "the file is cut short or is not text"))?;
     if let Some(at) = text.find('\0') {
         let error = FileError::invalid(path, "a zero byte: the file is damaged or is not text");
         return Err(error.at_line(Lines::new(&text[..=at]).count() as u64));
@@ -44,29 +80,6 @@ pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<String, FileError> {
     // DOS programs end a file with Ctrl-Z.
     text.truncate(text.trim_end_matches('\u{1a}').len());
     Ok(text)
-}
-
-const BROKEN: &str = "the file starts like UTF-16 or UTF-32 text, but is cut short or is not text";
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, &'static str> {
-    let (units, []) = bytes.as_chunks() else { return Err(BROKEN) };
-    char::decode_utf16(units.iter().copied().map(unit)).map(|c| c.or(Err(BROKEN))).collect()
-}
-
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, &'static str> {
-    let (units, []) = bytes.as_chunks() else { return Err(BROKEN) };
-    units.iter().map(|&bytes| char::from_u32(unit(bytes)).ok_or(BROKEN)).collect()
-}
-
-fn windows_1252(bytes: &[u8]) -> String {
-    let high: Vec<char> =
-        "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ".chars().collect();
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let letter = |&byte: &u8| match byte {
-        0x80..0xa0 => high[usize::from(byte - 0x80)],
-        _ => char::from(byte),
-    };
-    bytes.iter().map(letter).collect()
 }
 
 /// The lines of a text, ended by LF, CRLF or CR, each with its number counted from 1.
@@ -81,6 +94,11 @@ pub(crate) struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { rest: text, number: 1 }
+    }
+
+    /// The next line that is not blank, trimmed.
+    pub fn next_filled(&mut self) -> Option<(u64, &'a str)> {
+        self.map(|(number, line)| (number, line.trim())).find(|(_, line)| !line.is_empty())
     }
 }
 
@@ -98,6 +116,39 @@ impl<'a> Iterator for Lines<'a> {
         self.rest = ending.unwrap_or(rest);
         self.number += 1;
         Some((self.number - 1, line))
+    }
+}
+
+/// Counts the lines that a reader leaves out for one reason.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    first: u64,
+    count: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, line: u64) {
+        self.first = if self.count == 0 { line } else { self.first };
+        self.count += 1;
+    }
+
+    /// Says that the lines, if there are any, are `treated` in some way.
+    pub fn notice(self, treated: &str) -> Option<String> {
+        match self {
+            Self { count: 0, .. } => None,
+            Self { first, count: 1 } => Some(format!("line {first} is {treated}")),
+            Self { first, count } => {
+                Some(format!("{count} lines, from line {first} on, are {treated}"))
+            }
+        }
+    }
+}
+
+impl FromIterator<u64> for Tally {
+    fn from_iter<I: IntoIterator<Item = u64>>(lines: I) -> Self {
+        let mut tally = Self::default();
+        lines.into_iter().for_each(|line| tally.add(line));
+        tally
     }
 }
 

@@ -73,7 +73,8 @@ fn a_header_is_told_from_data() -> Outcome {
     assert_eq!(values("7\n8.5\n")?, [7.0, 8.5]);
     assert_eq!(values("label\n7\n")?, [7.0]);
     assert_eq!(values("0,1,label\n0.5,0.25,3\n")?, [0.5, 0.25, 3.0]);
-    assert_eq!(read("name,a\n#1 fan,5\n# x,6\nz,7\n")?.column("a")?.to_vec::<i64>()?, [5, 7]);
+    assert_eq!(read("name,a\n#1 fan,5\n# x,6\nz,7\n")?.column("a")?.to_vec::<i64>()?, [5, 6, 7]);
+    assert_eq!(read("a,b\n1,2\n# 3,4\n5,6\n")?.notices(), ["line 3 is skipped as a comment"]);
     assert_eq!(read("a,b\n")?.column("b")?.shape(), [0]);
     assert_eq!(read("5.1,setosa\n6.3,virginica\n")?.column("0")?.to_vec::<f64>()?, [5.1, 6.3]);
     for unclear in ["0,1\n0.5,0.25\n", "id,2019\n1,5\n"] {

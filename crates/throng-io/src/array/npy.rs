@@ -18,7 +18,7 @@ const MAX_HEADER: usize = 1 << 20;
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Array, FileError> {
     let path = path.as_ref();
     let file = Arc::new(Mapped::open(path)?);
-    let array = Header::read(&mut file.bytes()).and_then(|header| {
+    let array = Header::read(&mut file.bytes(), false).and_then(|header| {
         let start = header.size;
         header.view(file, start)
     });
@@ -36,7 +36,8 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub(super) fn read(reader: &mut dyn Read) -> Result<Self, String> {
+    /// With `letters`, the array must hold text, and is seen as code points along one more axis.
+    pub(super) fn read(reader: &mut dyn Read, letters: bool) -> Result<Self, String> {
         let mut take = |count: usize| {
             let mut bytes = Vec::new();
             reader.take(count as u64).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
@@ -61,11 +62,11 @@ impl Header {
         if text.is_empty() || text.len() < length {
             return Err(truncated());
         }
-        Self::parse(&String::from_utf8_lossy(&text), 8 + width + length)
+        Self::parse(&String::from_utf8_lossy(&text), 8 + width + length, letters)
     }
 
     /// Reads a Python dictionary such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2,)}`.
-    fn parse(text: &str, size: usize) -> Result<Self, String> {
+    fn parse(text: &str, size: usize, letters: bool) -> Result<Self, String> {
         let text: String = text.replace('"', "'").split_whitespace().collect();
         let malformed = |key: &str| format!("its header has no valid `{key}`");
         let after = |key: &str| {
@@ -79,14 +80,18 @@ impl Header {
         if after("descr")?.starts_with('[') {
             return Err("it holds a structured array; save each field as its own array".into());
         }
-        let (scalar, swapped) = parse_type(between("descr", '\'', '\'')?)?;
+        let (descr, letters) = match between("descr", '\'', '\'')? {
+            descr if letters => ("<u4", Some(descr.strip_prefix("<U").ok_or(malformed("descr"))?)),
+            descr => (descr, None),
+        };
+        let (scalar, swapped) = parse_type(descr)?;
         let fortran = match after("fortran_order")? {
             rest if rest.starts_with("True") => true,
             rest if rest.starts_with("False") => false,
             _ => return Err(malformed("fortran_order")),
         };
         // Python 2 wrote long integers as `3L`.
-        let lengths = between("shape", '(', ')')?.split_terminator(',');
+        let lengths = between("shape", '(', ')')?.split_terminator(',').chain(letters);
         let shape = lengths.map(|len| len.trim_end_matches('L').parse()).collect::<Result<_, _>>();
         Ok(Self { size, scalar, shape: shape.map_err(|_| malformed("shape"))?, swapped, fortran })
     }

@@ -57,17 +57,35 @@ impl Npz {
 
     /// Unpacks the array `name` into memory.
     pub fn read(&self, name: &str) -> Result<Array, FileError> {
+        self.read_as(name, false)
+    }
+
+    /// Unpacks `name`, which must be a list of Unicode strings.
+    pub(crate) fn read_texts(&self, name: &str) -> Result<Vec<String>, FileError> {
+        let letters = self.read_as(name, true)?;
+        let &[_, width @ (1..)] = letters.shape() else {
+            return Err(FileError::invalid(&self.path, format!("`{name}` is not a list of texts")));
+        };
+        let letter = |&code: &f64| char::from_u32(code as u32).filter(|&letter| letter != '\0');
+        Ok(letters
+            .to_f64()
+            .chunks(width)
+            .map(|text| text.iter().filter_map(letter).collect())
+            .collect())
+    }
+
+    fn read_as(&self, name: &str, text: bool) -> Result<Array, FileError> {
         // As in Python, the last of two members with one name is the one that counts.
         let Some(member) = self.members.iter().rfind(|member| member.name == name) else {
             return Err(no_such_name(&self.path, "array", name, &self.names()));
         };
-        match self.unpack(member) {
+        match self.unpack(member, text) {
             Ok(array) => Ok(array.read_from(&self.path)),
             Err(cause) => Err(FileError::invalid(&self.path, format!("array `{name}`: {cause}"))),
         }
     }
 
-    fn unpack(&self, member: &Member) -> Result<Array, String> {
+    fn unpack(&self, member: &Member, text: bool) -> Result<Array, String> {
         let damaged = |error: &dyn std::error::Error| format!("it is damaged ({error})");
         let archive = ZipArchive::from_slice(self.file.bytes()).map_err(|error| damaged(&error))?;
         let entry = archive.get_entry(member.place).map_err(|error| damaged(&error))?;
@@ -78,7 +96,7 @@ impl Npz {
         };
         let mut reader = entry.verifying_reader(unpacked);
 
-        let header = Header::read(&mut reader)?;
+        let header = Header::read(&mut reader, text)?;
         let held = member.place.uncompressed_size_hint().saturating_sub(header.size as u64);
         check_size(header.scalar, &header.shape, held)?;
         if held > MAX_BYTES {

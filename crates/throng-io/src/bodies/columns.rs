@@ -1,63 +1,11 @@
-//! What each column means, and the checks that every format's values go through.
+//! The checks that every format's columns go through, on their way into a table.
 
 use std::path::Path;
 
-use super::{MAX_BODIES, Table};
+use super::role::Role;
+use super::{MAX_BODIES, MAX_COLUMNS, Table, elements, moments};
 use crate::FileError;
 use crate::text::quoted;
-
-/// The meaning of a column. The number is an axis.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
-    Mass,
-    Position(usize),
-    Velocity(usize),
-    Momentum(usize),
-    Edge(usize),
-    Charge,
-    Softening,
-    Time,
-    Name,
-    Species,
-}
-
-impl Role {
-    /// The meaning of a heading, whatever its case, punctuation and bracketed unit.
-    pub fn of(heading: &str) -> Option<Self> {
-        let bare = heading.split(['(', '[', '/']).next().unwrap_or_default();
-        let key: String = bare.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-        match key.as_str() {
-            "m" | "mass" | "masses" | "masse" | "masa" | "massa" => Some(Self::Mass),
-            "q" | "charge" | "charges" | "initialcharges" => Some(Self::Charge),
-            "softening" | "softenings" | "soft" | "eps" | "softeninglength" => {
-                Some(Self::Softening)
-            }
-            "time" => Some(Self::Time),
-            "name" | "names" | "label" | "body" | "object" | "planet" => Some(Self::Name),
-            "species" | "type" | "element" | "symbol" | "symbols" => Some(Self::Species),
-            _ => ["x", "y", "z"].iter().enumerate().find_map(|(axis, letter)| {
-                let stems = [key.strip_prefix(letter), key.strip_suffix(letter)];
-                stems.into_iter().flatten().find_map(|stem| Some(Self::vector(stem)?(axis)))
-            }),
-        }
-    }
-
-    /// The meaning of a lower-case name that stands for one column per axis.
-    pub fn vector(stem: &str) -> Option<fn(usize) -> Self> {
-        match stem {
-            "" | "0" | "r" | "pos" | "position" | "positions" | "coord" | "coords"
-            | "coordinate" | "coordinates" => Some(Self::Position),
-            "v" | "v0" | "vel" | "velo" | "velocity" | "velocities" | "dot" => Some(Self::Velocity),
-            "momentum" | "momenta" => Some(Self::Momentum),
-            "box" => Some(Self::Edge),
-            _ => None,
-        }
-    }
-
-    pub fn is_text(self) -> bool {
-        matches!(self, Self::Name | Self::Species)
-    }
-}
 
 /// One column of a file, with the values read so far.
 #[derive(Debug)]
@@ -67,7 +15,7 @@ pub(super) struct Column {
     /// Whether a column without a role was seen to hold a number.
     pub numeric: bool,
     pub texts: Vec<String>,
-    numbers: Vec<f64>,
+    pub numbers: Vec<f64>,
 }
 
 impl Column {
@@ -89,9 +37,7 @@ impl Column {
                 format!("the box edge {value:?} is not positive")
             }
             Some(Role::Edge(_)) if changed => "the box differs from that of the first row".into(),
-            Some(Role::Time) if changed => {
-                "the time differs from that of the first row; keep the rows of one moment".into()
-            }
+            Some(Role::Time) if changed => moments::SEVERAL.into(),
             _ => {
                 self.numbers.push(value);
                 return Ok(());
@@ -102,6 +48,10 @@ impl Column {
 
 pub(super) fn too_many() -> String {
     format!("there are more bodies than the limit of {MAX_BODIES}")
+}
+
+pub(super) fn too_wide() -> String {
+    format!("there are more columns than the limit of {MAX_COLUMNS}")
 }
 
 /// Refuses headings that say one thing twice.
@@ -142,9 +92,6 @@ pub(super) fn check(columns: &[Column]) -> Result<(), String> {
             }
         }
     }
-    if has(Role::Momentum(0)) && !has(Role::Velocity(0)) && !has(Role::Mass) {
-        return Err("there are momenta but no masses to turn them into velocities".into());
-    }
     Ok(())
 }
 
@@ -168,15 +115,28 @@ pub(super) fn assemble(path: &Path, mut columns: Vec<Column>) -> Result<Table, F
     }
 
     let mut notices = Vec::new();
-    let unused = columns.iter().filter(|column| column.role.is_none() && column.numeric);
+    let unused = columns
+        .iter()
+        .filter(|column| column.role.is_none() && column.numeric && column.heading != "_");
     let unused = unused.map(|column| quoted(&column.heading)).collect::<Vec<_>>().join(", ");
     if !unused.is_empty() {
         notices.push(format!("these columns are not used: {unused}"));
     }
-    let masses = get(Role::Mass).cloned().unwrap_or_else(|| {
-        notices.push("there are no masses, so each is 1".into());
-        vec![1.0; count]
-    });
+    let masses = match get(Role::Mass) {
+        Some(masses) => masses.clone(),
+        // ASE leaves out the masses that its momenta are made with, if they are the standard ones.
+        None if get(Role::Momentum(0)).is_some() && get(Role::Velocity(0)).is_none() => {
+            notices.push("there are momenta but no masses, so each mass is the element's standard atomic weight".into());
+            let weights = species
+                .as_ref()
+                .and_then(|all| all.iter().map(|kind| elements::weight(kind)).collect());
+            weights.ok_or_else(|| fail("there are momenta, but no masses or elements to turn them into velocities; add a mass column".into()))?
+        }
+        None => {
+            notices.push(super::NO_MASSES.into());
+            vec![1.0; count]
+        }
+    };
     let (mut positions, mut velocities) =
         (vec![0.0; count * dimension], vec![0.0; count * dimension]);
     for axis in 0..dimension {

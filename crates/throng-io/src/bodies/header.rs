@@ -1,178 +1,265 @@
-//! Finds where a text table starts, what separates its fields and what its columns are.
+//! Finds what the columns of a text table are: from the caller, a header, comments or the usual order.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::columns::{self, Column, Role};
-use super::fields::{BLANKS, SEPARATORS, comment, split};
-use super::number::is_number;
+use super::columns::{self, Column};
+use super::role::Role;
+use super::{MAX_COLUMNS, Table};
 use crate::FileError;
-use crate::text::Lines;
+use crate::table::fields::{self, BLANKS, SEPARATORS};
+use crate::table::{Layout, number};
+use crate::text::quoted;
 
-/// How many lines, other than comments and blank ones, may come before the header.
-const MAX_TITLE_LINES: usize = 100;
+/// The way out of every doubt about the columns.
+pub(super) const NAME_THEM: &str = "name the columns in a header, or with --columns (such as \
+    id,mass,x,y,z,vx,vy,vz, where _ skips one), and pass over lines at the top with --skip";
 
-pub(super) struct Layout<'a> {
-    pub separator: char,
-    pub columns: Vec<Column>,
-    /// The text from the first row on.
-    pub rows: Lines<'a>,
-    pub notices: Vec<String>,
+const USUAL: [&str; 7] = ["mass", "x", "y", "z", "vx", "vy", "vz"];
+
+/// How many of `names` have a meaning, or 0 if the positions are not among them.
+pub(super) fn known(names: &[impl AsRef<str>]) -> usize {
+    let roles = Role::of_all(&names[..names.len().min(MAX_COLUMNS)]);
+    let placed = [0, 1].iter().all(|&axis| roles.contains(&Some(Role::Position(axis))));
+    if placed { roles.iter().flatten().count() } else { 0 }
 }
 
-struct Header<'a> {
-    line: u64,
-    headings: Vec<String>,
-    known: usize,
-    separator: char,
-    commented: bool,
-    rows: Lines<'a>,
-}
-
-pub(super) fn find<'a>(path: &Path, text: &'a str) -> Result<Layout<'a>, FileError> {
-    let mut lines = Lines::new(text);
-    let mut best: Option<Header> = None;
-    let mut first_row = None;
-    let mut titles = Vec::new();
-    let mut seen = 0;
-    while seen < MAX_TITLE_LINES {
-        let here = lines;
-        let Some((number, line)) = lines.next() else { break };
-        if line.trim().is_empty() {
-            continue;
-        }
-        let row = if comment(line).is_some() { None } else { row_separator(line) };
-        if let Some(separator) = row {
-            first_row.get_or_insert((here, separator, split(line, separator).len()));
-            if best.is_some() {
-                break;
-            }
-        } else if let Some(header) = as_header(number, line, lines) {
-            let rank = |header: &Header| (!header.commented && header.known > 2, header.known);
-            if best.as_ref().is_none_or(|best| rank(&header) >= rank(best)) {
-                best = Some(header);
-            }
-        } else if first_row.is_none() && titles.len() < MAX_TITLE_LINES {
-            titles.push((number, line));
-        }
-        seen += usize::from(comment(line).is_none());
-    }
-    match (best, first_row) {
-        (Some(header), Some((row, _, width)))
-            if row.number < header.line && width == header.headings.len() =>
-        {
-            let cause = format!("this row comes before the header on line {}", header.line);
-            Err(FileError::invalid(path, cause).at_line(row.number))
-        }
-        (Some(mut header), row) => {
-            // A comment need not be punctuated like the rows below it.
-            if let Some((_, separator, width)) = row.filter(|_| header.commented) {
-                header.separator = separator;
-                // A remark may follow a full list of names.
-                let names = header.headings.iter().take_while(|name| Role::of(name).is_some());
-                if names.count() == width {
-                    header.headings.truncate(width);
-                }
-            }
-            let line = header.line;
-            named(header).map_err(|cause| FileError::invalid(path, cause).at_line(line))
-        }
-        (None, Some((rows, separator, width))) => unnamed(path, rows, separator, width, &titles),
-        (None, None) if seen == 0 => Err(FileError::invalid(path, "the file holds no table")),
-        (None, None) => Err(FileError::invalid(path, NO_HEADER).at_line(1)),
-    }
-}
-
-const NO_HEADER: &str = "no header names the columns x and y; start with one such as \
-                         `mass,x,y,z,vx,vy,vz`";
-
-/// The separator under which a line is mostly numbers, if there is one.
-fn row_separator(line: &str) -> Option<char> {
-    SEPARATORS.into_iter().find(|&separator| {
-        let fields = split(line, separator);
-        let numbers = fields.iter().filter(|field| is_number(field)).count();
-        numbers >= 2 && 2 * numbers >= fields.iter().filter(|field| !field.is_empty()).count()
-    })
-}
-
-fn as_header<'a>(number: u64, line: &str, rows: Lines<'a>) -> Option<Header<'a>> {
-    let commented = comment(line);
-    let text = commented.map_or(line, |text| match text.split_once(':') {
-        Some((lead, list)) if lead.split_whitespace().count() <= 2 && !lead.contains(',') => list,
-        _ => text,
-    });
-    let candidates = SEPARATORS.into_iter().rev().filter_map(|separator| {
-        let mut headings: Vec<_> = split(text, separator).into_iter().map(String::from).collect();
-        if separator == BLANKS {
-            headings
-                .retain(|word| !word.starts_with(['(', '[']) && !word.ends_with([',', ';', '|']));
-        }
-        let roles: Vec<_> = headings.iter().filter_map(|heading| Role::of(heading)).collect();
-        let known = roles.len();
-        let prose = commented.is_some() && known < 4 && known + 1 < headings.len();
-        let placed = roles.contains(&Role::Position(0)) && roles.contains(&Role::Position(1));
-        let commented = commented.is_some();
-        (placed && !prose).then_some(Header {
-            line: number,
-            headings,
-            known,
-            separator,
-            commented,
-            rows,
-        })
-    });
-    candidates.max_by_key(|header| (header.separator != BLANKS, header.known))
-}
-
-fn named(header: Header<'_>) -> Result<Layout<'_>, String> {
+/// The columns that `names` stand for, unless they leave a doubt.
+pub(super) fn named(names: &[String], notices: &mut Vec<String>) -> Result<Vec<Column>, String> {
     let mut columns: Vec<Column> = Vec::new();
-    for (index, heading) in header.headings.iter().enumerate() {
-        let taken = |role| columns.iter().any(|column| column.role == Some(role));
+    for (index, (name, role)) in names.iter().zip(Role::of_all(names)).enumerate() {
         // A second label, such as `planet` beside `name`, changes no number.
-        let role = Role::of(heading).filter(|&role| !(role.is_text() && taken(role)));
-        let heading = if heading.is_empty() { (index + 1).to_string() } else { heading.clone() };
+        let role =
+            role.filter(|&role| !(role.is_text() && columns.iter().any(|c| c.role == Some(role))));
+        let heading = if name.is_empty() { (index + 1).to_string() } else { name.clone() };
         columns.push(Column::new(heading, role));
     }
     columns::check(&columns)?;
-    let has_unit =
-        |column: &Column| column.role.is_some() && column.heading.contains(['(', '[', '/']);
-    let units =
-        columns.iter().any(has_unit).then(|| "units in the header are not converted".into());
-    let Header { separator, rows, .. } = header;
-    Ok(Layout { separator, columns, rows, notices: units.into_iter().collect() })
+    let has_unit = |column: &Column| {
+        column.role.is_some()
+            && (column.heading.contains(['(', '[', '/']) || Role::of(&column.heading).is_none())
+    };
+    notices.extend(columns.iter().any(has_unit).then(|| UNITS.to_owned()));
+    Ok(columns)
 }
 
-/// The columns of a table that has no header. Only seven have one usual order.
-pub(super) fn usual_columns(width: usize) -> Result<Vec<Column>, String> {
-    if width != 7 {
+pub(super) const UNITS: &str = "units in the header are not converted";
+
+/// The columns that the caller has named, in a table of `width` columns.
+pub(super) fn given(names: &[String], width: usize) -> Result<Vec<Column>, String> {
+    if names.len() != width {
+        let count = names.len();
         return Err(format!(
-            "{width} columns without names are ambiguous; give the seven `m x y z vx vy vz`, or \
-             name the columns, with x and y among them"
+            "--columns names {count} columns, but the table has {width}; give a name or _ for each"
         ));
     }
-    Ok(["mass", "x", "y", "z", "vx", "vy", "vz"]
-        .map(|name| Column::new(name, Role::of(name)))
-        .into())
+    named(names, &mut Vec::new())
 }
 
-fn unnamed<'a>(
+/// The columns of a table that has no names. Only seven have one usual order.
+pub(super) fn usual(width: usize) -> Result<Vec<Column>, String> {
+    if width != USUAL.len() {
+        return Err(format!(
+            "{width} columns without names are ambiguous, as only seven have a usual order, `m x y z vx vy vz`"
+        ));
+    }
+    Ok(USUAL.map(|name| Column::new(name, Role::of(name))).into())
+}
+
+/// Refuses bodies that were read in the usual order, if their values speak of another.
+pub(super) fn check_usual(table: &Table) -> Result<(), &'static str> {
+    let (masses, last) = (&table.masses, || table.velocities.iter().skip(2).step_by(3));
+    let counts_from =
+        |start: u32| masses.iter().zip(start..).all(|(&mass, n)| mass == f64::from(n));
+    let equal =
+        last().all(|&vz| vz == table.velocities[2]) && masses.iter().any(|&m| m != masses[0]);
+    if masses.len() > 2 && counts_from(0) || masses.len() > 3 && counts_from(1) {
+        Err("the first column counts the rows, so it may not be the mass")
+    } else if last().all(|&vz| vz > 0.0) && (masses[0] == 0.0 || equal && masses.len() > 2) {
+        Err("the last column looks more like the mass than the first does")
+    } else {
+        Ok(())
+    }
+}
+
+/// The columns of a table, and whether they are only assumed to have the usual order.
+pub(super) fn find(
     path: &Path,
-    rows: Lines<'a>,
-    separator: char,
-    width: usize,
-    titles: &[(u64, &str)],
-) -> Result<Layout<'a>, FileError> {
-    // A header that is not understood may give another order, so it is no mere title.
-    for &(number, line) in titles {
-        let fields = split(comment(line).unwrap_or(line), separator);
-        let names_mass = fields.iter().skip(1).any(|field| Role::of(field) == Some(Role::Mass));
-        let full = fields.iter().filter(|field| !field.is_empty()).count() == width;
-        if full && (comment(line).is_none() || names_mass) {
-            let cause = format!("{NO_HEADER}, or remove this line");
-            return Err(FileError::invalid(path, cause).at_line(number));
+    layout: &Layout,
+    names: Option<&[String]>,
+    notices: &mut Vec<String>,
+) -> Result<(Vec<Column>, bool), FileError> {
+    let width = layout.rows.numeric.len();
+    let fail = |line, cause: String| FileError::invalid(path, cause).at_line(line);
+    let doubt = |line, cause: String| fail(line, cause).advising(NAME_THEM);
+    if width > MAX_COLUMNS {
+        return Err(fail(layout.first_line, columns::too_wide()));
+    }
+    let header = layout.header.as_ref();
+    let found = header.filter(|(_, names)| known(names) > 0).cloned().or_else(|| listed(layout));
+    for &(line, title) in &layout.titles {
+        let fields = fields::split(title, layout.rows.separator);
+        let (values, filled) = (number::count(&fields), fields::width(&fields));
+        if values > 1 && 2 * values > filled && (header.is_none() || filled == width) {
+            let cause = format!(
+                "this row does not belong to the table of {width} columns on line {}",
+                layout.first_line
+            );
+            return Err(doubt(line, cause));
         }
     }
-    let columns = usual_columns(width)
-        .map_err(|cause| FileError::invalid(path, cause).at_line(rows.number))?;
-    let notices = vec!["there is no header, so the columns are taken as m x y z vx vy vz".into()];
-    Ok(Layout { separator, columns, rows, notices })
+    let is_header = |line: &u64| found.as_ref().is_some_and(|(at, _)| at == line);
+    let titles = layout.titles.iter().map(|(line, _)| *line);
+    let unread = titles
+        .chain(header.map(|(line, _)| *line))
+        .filter(|line| names.is_some() || !is_header(line));
+    notices.extend(unread.collect::<crate::text::Tally>().notice("skipped as a title or header"));
+
+    if layout.doubt && found.is_none() {
+        let line = layout.first_line;
+        let cause = format!(
+            "this row may be a header or a body; pass over it with --skip {line}, or put a header above it"
+        );
+        return Err(fail(line, cause).advising("--columns names the columns"));
+    }
+    if let Some(names) = names {
+        return Ok((given(names, width).map_err(|cause| fail(layout.first_line, cause))?, false));
+    } else if let Some((line, names)) = found {
+        return Ok((named(&names, notices).map_err(|cause| doubt(line, cause))?, false));
+    } else if let Some((line, _)) = header {
+        return Err(doubt(*line, "no header names the columns x and y".into()));
+    }
+    let columns = usual(width).map_err(|cause| doubt(layout.first_line, cause))?;
+    if let Some((line, text)) = other_order(layout) {
+        return Err(doubt(
+            line,
+            format!("{} may give the columns another order", quoted(text.trim())),
+        ));
+    }
+    notices.push("there is no header, so the columns are taken as m x y z vx vy vz".into());
+    Ok((columns, true))
+}
+
+/// The lists of names that a line above the table may be. It need not be punctuated like the rows.
+fn lists(text: &str) -> impl Iterator<Item = (char, Vec<String>)> {
+    let list = match text.split_once([':', '=']) {
+        Some((lead, list))
+            if lead.split_whitespace().count() <= 2
+                && !lead.contains(|c: char| c == ',' || c.is_numeric()) =>
+        {
+            list
+        }
+        _ => text,
+    };
+    SEPARATORS.into_iter().map(move |separator| {
+        let mut fields = fields::split(list, separator);
+        fields.truncate(fields::width(&fields).min(2 * MAX_COLUMNS));
+        if separator == '\t' {
+            fields.retain(|field| !field.is_empty());
+        }
+        // Some programs number the names, as in `1:mass`.
+        let names = fields::names(&fields, separator);
+        (
+            separator,
+            names
+                .iter()
+                .map(|name| numbered(name).map_or(&name[..], |(_, name)| name).to_owned())
+                .collect(),
+        )
+    })
+}
+
+/// The number and the rest of a text such as `3: vx`, `COL:3:vx` or `Column 3 = vx`.
+fn numbered(text: &str) -> Option<(usize, &str)> {
+    let (lead, rest) = text.split_at(text.find(|c: char| c.is_ascii_digit())?);
+    let (digits, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+    let lead = lead.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+    let rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
+    (["", "col", "column", "field"].contains(&&lead[..]) && rest.starts_with(char::is_alphabetic))
+        .then_some((digits.parse().ok()?, rest))
+}
+
+/// The names that the comments or titles give: all in one line, or one in each.
+fn listed(layout: &Layout) -> Option<(u64, Vec<String>)> {
+    let width = layout.rows.numeric.len();
+    let above = || layout.comments.iter().chain(&layout.titles);
+    let one_line =
+        above().flat_map(|&(line, text)| lists(text).map(move |(_, names)| (line, names)));
+    let one_line = one_line.filter_map(|(line, mut names)| {
+        // A remark may follow a full list of names.
+        if names.len() > width && known(&names[..width]) == width {
+            names.truncate(width);
+        }
+        let prose = known(&names) < 4 && known(&names) + 1 < names.len();
+        (names.len() == width && !prose).then_some((line, names))
+    });
+    let each: BTreeMap<usize, (u64, &str)> = above()
+        .filter_map(|&(line, text)| numbered(text).map(|(at, name)| (at, (line, name))))
+        .collect();
+    let in_turn = each.len() == width && each.keys().last().is_some_and(|&last| last <= width);
+    let name = |(_, text): &(u64, &str)| match Role::of_all(&[text])[0] {
+        Some(_) => text.trim().to_owned(),
+        None => text.split([' ', '\t', ',', ':']).next().unwrap_or_default().to_owned(),
+    };
+    let each = each
+        .values()
+        .next()
+        .filter(|_| in_turn)
+        .map(|(line, _)| (*line, each.values().map(name).collect()));
+    one_line.chain(each).filter(|(_, names)| known(names) > 0).max_by_key(|(_, names)| known(names))
+}
+
+/// A line above the table that suggests an order of columns other than the usual one.
+fn other_order<'a>(layout: &Layout<'a>) -> Option<(u64, &'a str)> {
+    let mut above: Vec<_> = layout.comments.iter().chain(&layout.titles).copied().collect();
+    above.sort_unstable();
+    // Masses, positions and velocities must be first spoken of in that order, over all the lines.
+    let mut spoken = [false; 3];
+    above.into_iter().find(|&(line, text)| {
+        let (lower, mut previous) = (text.to_lowercase(), "");
+        let unbracketed =
+            lower.split(['(', '[']).map(|part| part.rsplit([')', ']']).next().unwrap_or(part));
+        let words =
+            unbracketed.flat_map(|part| part.split(|c: char| !c.is_alphanumeric() && c != '/'));
+        let mut out_of_turn = false;
+        for word in words.filter(|word| !word.is_empty()) {
+            let is_unit = std::mem::replace(&mut previous, word) == "in" || word.contains('/');
+            let turn = match Role::of(word)
+                .or_else(|| Some(Role::vector(word).filter(|_| word.len() > 2)?(0)))
+            {
+                _ if is_unit => continue,
+                Some(Role::Mass) => 0,
+                Some(Role::Position(_)) => 1,
+                Some(Role::Velocity(_) | Role::Momentum(_)) => 2,
+                _ => continue,
+            };
+            out_of_turn |= !spoken[turn] && spoken[turn..].contains(&true);
+            spoken[turn] = true;
+        }
+        let is_title = layout.titles.iter().any(|(at, _)| *at == line);
+        out_of_turn
+            || lists(text).any(|(separator, names)| is_other_list(&names, separator, is_title))
+    })
+}
+
+/// Whether `names` look like those of columns, unlike prose or numbers, and not like the usual ones.
+fn is_other_list(names: &[String], separator: char, is_title: bool) -> bool {
+    let terse = |name: &&String| {
+        let is_word =
+            ["a", "an", "in", "of", "on", "at", "to", "is", "by", "as"].contains(&&name[..]);
+        let coded = name.contains(|c: char| c.is_numeric() || "_([".contains(c)) || name.len() <= 2;
+        !number::is_number(name)
+            && !is_word
+            && (coded || separator != BLANKS || Role::of(name).is_some())
+    };
+    let is_list = (if is_title { 4 } else { 6 }..=9).contains(&names.len())
+        && !names.iter().any(|name| name.contains('='))
+        && 2 * names.iter().filter(terse).count() > names.len()
+        && (separator == BLANKS || names.iter().all(|name| name.split(' ').count() < 3));
+    let counted =
+        |from: usize| names.iter().zip(from..).all(|(name, n)| name.ends_with(&n.to_string()));
+    let usual = names.len() == USUAL.len()
+        && Role::of_all(&names[..1]) == [Some(Role::Mass)]
+        && names.iter().enumerate().all(|(at, name)| name.starts_with(['v', 'V']) == (at > 3));
+    is_list && !(usual || counted(0) || counted(1))
 }

@@ -1,19 +1,27 @@
 //! Tables of bodies, and the files that hold them.
 
+mod cell;
 mod columns;
 mod delimited;
-mod fields;
+mod elements;
+#[cfg(feature = "hdf5")]
+mod gadget;
 mod header;
-mod number;
+mod horizons;
+mod lammps;
+mod moments;
 mod numpy;
+mod recognise;
+mod role;
+mod saved;
+mod tipsy;
 pub(crate) mod write;
 mod xyz;
 
-use std::path::Path;
-
+#[cfg(feature = "hdf5")]
+pub use gadget::write_hdf5;
+pub use recognise::{Options, read, read_with};
 pub use write::write_csv;
-
-use crate::{FileError, text};
 
 /// The most bodies that [`read`] accepts.
 pub const MAX_BODIES: usize = 10_000_000;
@@ -89,6 +97,33 @@ impl Table {
         }
         Ok(())
     }
+
+    /// Checks a table from a binary file, whose values no column has checked.
+    fn checked(self) -> Result<Self, String> {
+        self.validate()?;
+        let sizes = [("mass", Some(&self.masses)), ("softening", self.softenings.as_ref())];
+        for (what, values) in sizes {
+            if let Some(at) = values.into_iter().flatten().position(|&value| value < 0.0) {
+                return Err(format!("the {what} of body {at} is negative"));
+            }
+        }
+        self.periodic_box
+            .iter()
+            .try_for_each(|edges| cell::edges(edges, self.dimension).map(drop))?;
+        if self.is_empty() { Err("there are no bodies in the file".into()) } else { Ok(self) }
+    }
+
+    /// Drops the third axis, unless some body has left the plane z = 0.
+    fn flatten(&mut self) -> Result<(), String> {
+        for values in [&mut self.positions, &mut self.velocities] {
+            if values.chunks(3).any(|vector| vector[2] != 0.0) {
+                return Err("the dimension is 2, but some z or vz is not 0".into());
+            }
+            *values = values.chunks(3).flat_map(|vector| [vector[0], vector[1]]).collect();
+        }
+        self.dimension = 2;
+        Ok(())
+    }
 }
 
 /// Numbers the species from 0, in order of first appearance.
@@ -100,28 +135,14 @@ pub(crate) fn number_kinds(species: &[String]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Reads bodies from CSV, TSV, a whitespace table, XYZ, extended XYZ, `.npy` or `.npz`.
-///
-/// The contents decide the format, with the extension as a hint. There is at least one body, every
-/// number is finite, and no mass is negative. Missing velocities are 0, and a missing `z` means
-/// two dimensions.
-pub fn read(path: &Path) -> Result<Table, FileError> {
-    let bytes = text::read_bytes(path, MAX_FILE_BYTES)?;
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if bytes.starts_with(b"\x93NUMPY") || extension == "npy" {
-        drop(bytes);
-        return numpy::read_table(path);
-    }
-    let first_entry = &bytes[..bytes.len().min(256)];
-    let holds_npy = bytes.starts_with(b"PK") && first_entry.windows(4).any(|part| part == b".npy");
-    if holds_npy || extension == "npz" {
-        drop(bytes);
-        return numpy::read_archive(path);
-    }
-    let text = text::decode(path, bytes)?;
-    if xyz::recognises(&text, extension == "xyz" || extension == "extxyz") {
-        xyz::read(path, &text)
-    } else {
-        delimited::read(path, &text)
-    }
+const NO_MASSES: &str = "there are no masses, so each is 1";
+
+/// The notice that only the last of several `frames` is read.
+fn last_of(frames: usize) -> Option<String> {
+    (frames > 1).then(|| format!("there are {frames} frames, and the last is used"))
+}
+
+/// The refusal of `--columns` and `--skip` for a `format` that needs neither.
+fn names_itself(format: &str) -> String {
+    format!("the file is {format}, which names its own contents; leave out --columns and --skip")
 }

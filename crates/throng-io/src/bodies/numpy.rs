@@ -2,28 +2,50 @@
 
 use std::path::Path;
 
-use super::columns::{self, Column, Role};
-use super::{MAX_BODIES, Table, header, xyz};
+use super::columns::{self, Column};
+use super::role::Role;
+use super::{MAX_BODIES, MAX_COLUMNS, Table, cell, header};
 use crate::FileError;
 use crate::array::{Array, Npz, read_npy};
 use crate::text::quoted;
 
-pub(super) fn read_table(path: &Path) -> Result<Table, FileError> {
-    whole_table(path, &read_npy(path)?)
+pub(super) fn read_table(path: &Path, names: Option<&[String]>) -> Result<Table, FileError> {
+    whole_table(path, &read_npy(path)?, names)
 }
 
-fn whole_table(path: &Path, array: &Array) -> Result<Table, FileError> {
+fn whole_table(path: &Path, array: &Array, names: Option<&[String]>) -> Result<Table, FileError> {
     let &[_, width] = array.shape() else {
         let cause =
             format!("the shape is {:?}, but must be [n, 7]: m x y z vx vy vz", array.shape());
         return Err(FileError::invalid(path, cause));
     };
-    let mut columns =
-        header::usual_columns(width).map_err(|cause| FileError::invalid(path, cause))?;
+    let fail = |cause: String| FileError::invalid(path, cause);
+    let advise = |error: FileError| match names {
+        Some(_) => error,
+        None => error.advising("name the columns with --columns, such as id,mass,x,y,z,vx,vy,vz"),
+    };
+    let mut columns = match names {
+        _ if width > MAX_COLUMNS => Err(fail(columns::too_wide())),
+        Some(names) => header::given(names, width).map_err(fail),
+        None => header::usual(width).map_err(fail).map_err(advise),
+    }?;
     for (index, column) in columns.iter_mut().enumerate() {
-        array.index(1, index).iter().try_for_each(|values| fill(path, column, values))?;
+        let Some(values) = array.index(1, index) else { continue };
+        match column.role {
+            None => column.numeric = true,
+            Some(role) => {
+                fill(path, column, &values).map_err(advise)?;
+                if role.is_text() {
+                    column.texts = column.numbers.iter().map(f64::to_string).collect();
+                }
+            }
+        }
     }
-    columns::assemble(path, columns)
+    let table = columns::assemble(path, columns)?;
+    if names.is_none() {
+        header::check_usual(&table).map_err(|cause| advise(fail(cause.into())))?;
+    }
+    Ok(table)
 }
 
 fn fill(path: &Path, column: &mut Column, values: &Array) -> Result<(), FileError> {
@@ -38,16 +60,19 @@ fn fill(path: &Path, column: &mut Column, values: &Array) -> Result<(), FileErro
     })
 }
 
-pub(super) fn read_archive(path: &Path) -> Result<Table, FileError> {
+pub(super) fn read_archive(path: &Path, given: Option<&[String]>) -> Result<Table, FileError> {
     let fail = |cause: String| FileError::invalid(path, cause);
     let archive = Npz::open(path)?;
     let names = archive.names();
     if let [only] = &names[..]
         && Role::vector(&only.to_lowercase()).is_none()
     {
-        return whole_table(path, &archive.read(only)?);
+        return whole_table(path, &archive.read(only)?, given);
+    } else if given.is_some() {
+        return Err(fail(super::names_itself("an archive of named arrays")));
     }
     let (mut columns, mut notices, mut edges, mut count) = (Vec::new(), Vec::new(), None, None);
+    let mut labels = Vec::new();
     for name in &names {
         let key = name.to_lowercase();
         let (scalar, vector) =
@@ -56,6 +81,14 @@ pub(super) fn read_archive(path: &Path) -> Result<Table, FileError> {
             edges = Some(archive.read(name)?);
             continue;
         } else if key == "step" || scalar == Some(Role::Time) {
+            continue;
+        } else if let Some(role) = scalar.filter(|role| role.is_text())
+            && labels.iter().all(|column: &Column| column.role != scalar)
+            && let Ok(texts) = archive.read_texts(name)
+        {
+            let mut column = Column::new(name, Some(role));
+            column.texts = texts;
+            labels.push(column);
             continue;
         } else if scalar.is_none_or(Role::is_text) && vector.is_none() {
             notices.push(format!("the array {} is not used", quoted(name)));
@@ -97,9 +130,16 @@ pub(super) fn read_archive(path: &Path) -> Result<Table, FileError> {
         columns::check_twins(&columns).map_err(fail)?;
     }
     columns::check(&columns).map_err(fail)?;
+    for label in labels {
+        if count.is_some_and(|(_, rows)| rows == label.texts.len()) {
+            columns.push(label);
+        } else {
+            notices.push(format!("the array {} is not used", quoted(&label.heading)));
+        }
+    }
     let mut table = columns::assemble(path, columns)?;
     if let Some(edges) = edges {
-        table.periodic_box = Some(xyz::box_edges(&edges.to_f64(), table.dimension).map_err(fail)?);
+        table.periodic_box = Some(cell::edges(&edges.to_f64(), table.dimension).map_err(fail)?);
     }
     table.notices.extend(notices);
     Ok(table)

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use throng_io::bodies::{self, Table, write_csv};
 
-use crate::{fixture, motion, mutations, pair, read, with_file};
+use crate::{fixture, gzip, motion, mutations, pair, read, with_file};
 
 pub const SPELLINGS: [&str; 10] = [
     "mass,x,y,z,vx,vy,vz\n2,1.5,-2,1000,0.25,0,-1\n0.5,4,5,6,7,8,9\n",
@@ -23,7 +23,8 @@ fn every_spelling_and_encoding_gives_the_same_bodies() {
     for text in SPELLINGS {
         let little = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [text.as_bytes().to_vec(), little, big] {
+        let wide = text.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
+        for bytes in [text.as_bytes().to_vec(), little, big, wide, gzip(text)] {
             let table = read("a.txt", bytes).unwrap_or_else(|error| panic!("{error}\n{text}"));
             assert_eq!(motion(table), pair(), "{text}");
         }
@@ -67,21 +68,21 @@ fn faults_are_named_and_placed() {
         ("m,x,y\r\n1,NaN,3", "line 2, column x: the value is NaN"),
         ("m,x,y\n1,2,1e999", "line 2, column y: the value is infinite"),
         ("m,x,y\n1,,3", "line 2, column x: the value is missing"),
-        ("m,x,y\n1,2", "line 2, column y: expected 3 values but found 2"),
-        ("m,x,y\n1,2,5,3", "line 2, column 4: expected 3 values but found 4"),
+        ("m,x,y\n1,2", "line 2, column 3: the table has 3 columns, but this row has 2"),
+        ("m,x,y\n1,2,5,3", "line 2, column 4: the table has 3 columns, but this row has 4"),
         ("m,x,y\n#N/A,2,3\n1,2,3", "line 2, column m: `#N/A` is not a number"),
         ("m,x,y,name\n1,2,3,\"a\n4,5,6,b", "line 2, column 4: a quote is never closed"),
-        ("m;x;y\n1;1.234;3", "line 2, column x: the mark in `1.234` may separate"),
-        ("m\tx\ty\n1\t1,234\t3", "line 2, column x: the mark in `1,234` may separate"),
+        ("m;x;y\n1;1.234;3", "line 2, column x: the decimal mark of `1.234` is ambiguous"),
+        ("m\tx\ty\n1\t1,234\t3", "line 2, column x: the decimal mark of `1,234` is ambiguous"),
         ("m;x;y\n1,5;2.5;3", "column x: `2.5` has a decimal point"),
         ("m,mass,x,y\n1,1,2,3", "line 1: `m` and `mass` mean the same"),
         ("m,x,y,vz\n1,2,3,4", "have no z"),
         ("m,x,y,px,py\n1,2,3,4,5", "`px` may be a velocity"),
-        ("mass_kg,x,y\n5,2,3", "`mass_kg` may be a mass"),
+        ("mass_ratio,x,y\n5,2,3", "`mass_ratio` may be a mass"),
         ("1 2 3 4\n", "4 columns without names are ambiguous"),
         ("a,b,c,d,e,f,g\n1,2,3,4,5,6,7", "line 1: no header names"),
         ("time,m,x,y\n0,1,2,3\n1,1,2,3", "line 3, column time"),
-        ("name,m,x,y\na,1,2,3\nTotal,1,2,3", "line 3: the last row looks like a total"),
+        ("name,m,x,y\na,1,2,3\nTotal,1,2,3", "line 3: the last row looks like totals"),
         ("3\n\nH 0 0 0\n", "the count is 3, but the file ends after 1"),
         ("99999999999\n\nH 0 0 0\n", "more bodies than the limit"),
         ("1\nLattice=\"1 0 0 1 1 0 0 0 1\"\nH 0 0 0\n", "line 2: the box must be rectangular"),

@@ -7,7 +7,7 @@ use throng_io::array::Table;
 use super::Array;
 use crate::Result;
 
-/// A CSV file of up to 2 GiB, read into memory.
+/// A CSV file of up to 2 GiB, packed with gzip or not, read into memory.
 ///
 /// The encoding, delimiter, decimal mark and header are worked out from the file. A column that
 /// holds text or gaps is an error only if it is asked for.
@@ -40,6 +40,11 @@ impl Csv {
     /// The names of the columns. Without a header they are `0`, `1` and so on.
     pub fn names(&self) -> &[String] {
         self.0.names()
+    }
+
+    /// Which lines were left out, such as titles and rows that are commented out. Show them.
+    pub fn notices(&self) -> &[String] {
+        self.0.notices()
     }
 
     /// The column `name`, as `[rows]`.

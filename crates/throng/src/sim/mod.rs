@@ -31,7 +31,7 @@ mod trajectory;
 
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
-pub use files::BodiesFile;
+pub use files::{BodiesFile, BodiesReader};
 pub use forces::{Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
 pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
 #[cfg(feature = "pictures")]
