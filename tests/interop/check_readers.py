@@ -113,7 +113,7 @@ def from_astropy(folder: Path) -> Iterator[Case]:
     ]:
         table.write(path := folder / style, format=style)
         yield Case(path, refusal=refusal)
-    table.write(path := folder / "table.hdf5", path="bodies")
+    table.write(path := folder / "table.hdf5", path="bodies", serialize_meta=True)
     yield Case(path, refusal="Gadget's layout")
 
 
@@ -129,7 +129,13 @@ def from_ase(folder: Path) -> Iterator[Case]:
         yield Case(path, changed(atoms.get_masses()), BOX, tolerance=1e-8)
     atoms.write(path := folder / "crystal.data", format="lammps-data")
     yield Case(path, changed(1.0, moving=False), BOX)
-    for suffix, refusal in [("traj", "ASE"), ("pdb", "PDB"), ("cif", "CIF"), ("vasp", "POSCAR"), ("gro", "GRO")]:
+    for suffix, refusal in [
+        ("traj", "ASE"),
+        ("pdb", "PDB"),
+        ("cif", "CIF"),
+        ("vasp", "POSCAR"),
+        ("gro", "GRO"),
+    ]:
         atoms.write(path := folder / f"crystal.{suffix}")
         yield Case(path, refusal=refusal)
     # Every element's mass is needed to turn its momentum back into a velocity.
@@ -141,7 +147,7 @@ def from_ase(folder: Path) -> Iterator[Case]:
 
 
 def from_h5py(folder: Path) -> Iterator[Case]:
-    for name, version, packing in [("plain", None, None), ("gzip", None, "gzip"), ("new", "latest", "lzf")]:
+    for name, version, packing in [("plain", None, None), ("gzip", None, "gzip"), ("new", "v110", "lzf")]:
         with h5py.File(path := folder / f"{name}.hdf5", "w", libver=version) as file:
             file.create_group("Header").attrs["MassTable"] = [0.0, 2.0, 0.0, 0.0, 0.0, 0.0]
             for group, rows in [("PartType1", STATE[:1]), ("PartType4", STATE[1:])]:
@@ -202,7 +208,9 @@ def check(throng: str, case: Case) -> None:
 
 def check_snapshot(throng: str, folder: Path) -> None:
     """h5py reads the snapshot that Throng writes, and finds what `--final` writes as CSV."""
-    pd.DataFrame(STATE, columns=NAMES).assign(name=["Sun", "Cérès", "=1"]).to_csv(start := folder / "start.csv")
+    pd.DataFrame(STATE, columns=NAMES).assign(name=["Sun", "Cérès", "=1"]).to_csv(
+        start := folder / "start.csv"
+    )
     for name in ["final.csv", "final.hdf5"]:
         simulate(throng, start, ["--final", str(folder / name)]).check_returncode()
     want = np.loadtxt(folder / "final.csv", delimiter=",", skiprows=1, usecols=range(7), encoding="utf-8")

@@ -13,10 +13,10 @@ use crate::outcome::Outcome;
 #[derive(Args)]
 pub struct Reading {
     /// Name the file's columns, such as id,mass,x,y,z,vx,vy,vz; _ skips one
-    #[arg(long, value_name = "NAME,…", value_delimiter = ',', requires = "file")]
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     columns: Option<Vec<String>>,
     /// Pass over this many lines at the top of the file
-    #[arg(long, value_name = "LINES", requires = "file")]
+    #[arg(long, value_name = "LINES")]
     skip: Option<usize>,
 }
 

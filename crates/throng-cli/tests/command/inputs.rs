@@ -56,8 +56,6 @@ fn a_refusal_names_the_flags_that_mend_it() {
         let printed = folder.run(&format!("forces in.csv {flags} --backend ndarray")).unwrap();
         assert_eq!(numbers(&printed)[0], 3.0 / 16.0);
     }
-    let line = "simulate --preset plummer --bodies 4 --dt 0.1 --steps 1 --skip 1";
-    assert!(case("id-column.txt").run(line).unwrap_err().contains("--skip"));
 }
 
 #[test]

@@ -73,7 +73,9 @@ impl Column {
 /// Whether `cell` is an integer with separators or another minus sign, such as `−1 200`.
 fn is_spelled_whole(cell: &str, value: f64, mark: Mark) -> bool {
     let decimal = if mark == Mark::Comma { ',' } else { '.' };
-    value.abs() < 9e15 && !cell.contains(|c: char| c == decimal || c.is_alphabetic() || c == '^')
+    value.fract() == 0.0
+        && value.abs() < 9e15
+        && !cell.contains(|c: char| c == decimal || c.is_alphabetic() || c == '^')
 }
 
 impl Table {
@@ -182,9 +184,15 @@ fn names(path: &Path, layout: &Layout, header: Option<bool>) -> Result<Vec<Strin
     if let Some((_, names)) = &layout.header {
         return Ok(names.clone());
     }
+    // `numpy.savetxt` writes its header as a comment.
+    let commented = layout.comments.last().map(|(_, text)| fields::split(text, separator));
+    let commented =
+        commented.map(|cells| fields::names(&cells[..fields::width(&cells)], separator));
+    let commented = commented.filter(|names| names.len() == width && header != Some(false));
     let integers =
         |(_, cells): (u64, fields::Fields)| cells.iter().all(|c| c.parse::<i64>().is_ok());
     if (separator, width) == (',', 2)
+        && commented.is_none()
         && !layout.titles.is_empty()
         && layout.rows.clone().map_while(Result::ok).all(integers)
     {
@@ -195,10 +203,5 @@ fn names(path: &Path, layout: &Layout, header: Option<bool>) -> Result<Vec<Strin
         let cause = "this row may be a header or data; say which with `read_with_header`";
         return fail(layout.first_line, cause);
     }
-    // `numpy.savetxt` writes its header as a comment.
-    let commented = layout.comments.last().map(|(_, text)| fields::split(text, separator));
-    let commented =
-        commented.map(|cells| fields::names(&cells[..fields::width(&cells)], separator));
-    let commented = commented.filter(|names| names.len() == width && header != Some(false));
     Ok(commented.unwrap_or_else(|| (0..width).map(|column| column.to_string()).collect()))
 }

@@ -14,7 +14,10 @@ const TYPES: usize = 6;
 const MAX_RATIO: u64 = 1032;
 
 fn damaged(error: hdf5_pure::Error) -> String {
-    format!("the HDF5 file is damaged, or uses a feature that is not read ({error})")
+    format!(
+        "the HDF5 file is damaged, or uses a feature that is not read ({error}); if it is whole, \
+         save it again with h5py's default settings"
+    )
 }
 
 fn type_of(group: &str) -> Option<usize> {

@@ -75,7 +75,9 @@ pub(super) fn check_usual(table: &Table) -> Result<(), &'static str> {
         last().all(|&vz| vz == table.velocities[2]) && masses.iter().any(|&m| m != masses[0]);
     if masses.len() > 2 && counts_from(0) || masses.len() > 3 && counts_from(1) {
         Err("the first column counts the rows, so it may not be the mass")
-    } else if last().all(|&vz| vz > 0.0) && (masses[0] == 0.0 || equal && masses.len() > 2) {
+    } else if last().all(|&vz| vz > 0.0)
+        && (masses[0] == 0.0 && masses.len() > 1 || equal && masses.len() > 2)
+    {
         Err("the last column looks more like the mass than the first does")
     } else {
         Ok(())

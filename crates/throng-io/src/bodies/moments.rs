@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::columns::Column;
-use super::role::{self, Role};
+use super::role::{self, Role, is_among};
 use crate::FileError;
 use crate::table::{Rows, fields};
 use crate::text::quoted;
@@ -26,8 +26,11 @@ pub(super) fn one_moment<'a>(
         .or_else(|| keys.iter().position(|key| ids.contains(&&key[..])));
     // A column of numbers named `time` is checked as it is stored.
     let is_stored = |at: &usize| columns[*at].role == Some(Role::Time) && rows.numeric[*at];
-    for at in (0..columns.len()).filter(|at| !is_stored(at)) {
-        let Some(sure) = tells_time(&columns[at].heading) else { continue };
+    let times = (0..columns.len())
+        .filter(|at| !is_stored(at))
+        .filter_map(|at| Some((at, tells_time(&columns[at].heading)?)));
+    // Each costs a pass over the file.
+    for (at, sure) in times.take(16) {
         let Some((_, first)) = filled().next() else { break };
         let Some((line, _)) = filled().find(|(_, row)| row[at] != first[at]) else { continue };
         let mut seen = HashSet::new();
@@ -51,18 +54,18 @@ pub(super) const SEVERAL: &str = "the time differs from that of the first row; k
 
 /// Whether a heading surely names a moment, or only may, as `T` and `year` do. `None` if it does not.
 fn tells_time(heading: &str) -> Option<bool> {
-    let sure = "t time times date datetime timestamp epoch jd mjd jdtdb tdb utc step timestep frame snapshot snap iteration";
-    let maybe = "day days year years yr myr gyr iter tick redshift";
+    let sure =
+        "t time times date datetime timestamp epoch jd mjd jdtdb tdb utc step frame snapshot";
+    let maybe = "day days year years yr myr gyr timestep snap iter iteration tick redshift";
     let lower = heading.to_lowercase();
-    let words: Vec<_> =
-        lower.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
-    let among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
-    let first = words.first()?;
-    if among(sure, first) && !heading.starts_with('T') || among(sure, first) && *first != "t" {
-        Some(*first != "t" || words.len() == 1 || Role::is_unit(words[1]))
-    } else {
-        (among(maybe, first) || words.iter().any(|word| among(sure, word))).then_some(false)
+    let words = role::words(&lower);
+    let (first, rest) = words.split_first()?;
+    let is_temperature = *first == "t" && heading.starts_with('T');
+    let qualifies = |word: &&str| is_among(sure, word) || Role::is_unit(word);
+    if is_among(sure, first) && rest.iter().all(qualifies) && !is_temperature {
+        return Some(true);
     }
+    (is_among(maybe, first) || words.iter().any(|word| is_among(sure, word))).then_some(false)
 }
 
 fn last_frame<'a>(

@@ -6,7 +6,13 @@ const TIMES: &str = "s sec ms us ns ps fs h hr d day days yr year years kyr myr 
 const MASSES: &str =
     "kg g amu u da msun msol mo sun sol solar mass masses m mearth earth me mjup mj jup jupiter";
 
-fn is_among(list: &str, word: &str) -> bool {
+/// The runs of letters and digits in a heading.
+pub(super) fn words(heading: &str) -> Vec<&str> {
+    heading.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
+/// Whether `word` is in a `list` that blanks divide.
+pub(super) fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
@@ -66,8 +72,7 @@ impl Role {
 
     fn before_unit(heading: &str) -> Option<Self> {
         let lower = heading.get(..heading.len().min(60))?.to_lowercase();
-        let words: Vec<_> =
-            lower.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();
+        let words = words(&lower);
         (1..words.len()).find_map(|at| {
             let (role, unit) = (Self::of(&words[..at].concat())?, &words[at..]);
             let fits = |word: &&str| match role {

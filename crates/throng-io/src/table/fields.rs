@@ -31,7 +31,8 @@ pub fn width(fields: &[Cow<str>]) -> usize {
 /// The text of a comment line. A spreadsheet's `#N/A` or `####` is a broken value, not a comment.
 pub fn comment<'a>(line: &'a str, marks: &[char]) -> Option<&'a str> {
     let line = line.trim_start();
-    let text = line.strip_prefix(marks)?.trim_start_matches(marks);
+    // Markdown's fences come along when a table is copied from a page.
+    let text = line.strip_prefix(marks).or(line.strip_prefix("```"))?.trim_start_matches(marks);
     let word = text.split(SEPARATORS).next().unwrap_or_default();
     let shouts = word.len() > 3 && word.ends_with(['!', '?']) && !word.contains(char::is_lowercase);
     let overflow = line.starts_with("###") && text.starts_with([',', ';']);

@@ -1,5 +1,6 @@
 //! Works out from the top of a table what separates its fields, and where its header and rows are.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use super::fields::{self, BLANKS, Fields, MAX_FIELDS, SEPARATORS};
@@ -83,11 +84,29 @@ fn separate<'a>(lines: Lines<'a>, rules: &Rules, all_marked: bool) -> (char, Vec
     let samples =
         SEPARATORS.map(|separator| (separator, sample(lines, separator, rules, all_marked)));
     let most = samples.iter().map(|(_, rows)| split(rows)).max().unwrap_or(0);
+    // Between blanks, the commas of `1,5 2,5` are decimal marks.
+    let is_whole =
+        |field: &&Cow<str>| is_value(field) && !field.starts_with(',') && !field.ends_with(',');
+    let blank_rows =
+        samples.iter().filter(|(separator, _)| *separator == BLANKS).flat_map(|(_, rows)| rows);
+    let decimals = blank_rows.filter(|row| {
+        let whole = || row.fields.iter().filter(is_whole);
+        whole().count() == row.width.max(2)
+            || whole().filter(|field| field.contains(',')).count() > 1
+    });
+    let decimals = decimals.count();
     let merit = |(separator, rows): &(char, Vec<Row>)| {
         let header = named(rows, rules);
-        let rows = &rows[header.unwrap_or(0)..];
+        // A count and a time, each alone on a line, may outnumber the rows of a short table.
+        let wide = rows
+            .iter()
+            .position(|row| row.values > 3)
+            .filter(|&at| split(&rows[at..]) == rows.len() - at);
+        let rows = &rows[header.or(wide).unwrap_or(0)..];
         let numeric = rows.iter().filter(|row| row.values > 0).count();
-        let splits = 2 * split(rows) > numeric && (header.is_some() || 4 * split(rows) >= most);
+        let splits = 2 * split(rows) > numeric
+            && (*separator != ',' || header.is_some() || decimals < split(rows))
+            && (header.is_some() || 4 * split(rows) >= most);
         (splits, header.is_some(), !splits && *separator == ',')
     };
     samples.into_iter().rev().max_by_key(merit).expect("there are separators")
@@ -117,6 +136,17 @@ fn top(rows: &[Row], separator: char) -> usize {
             || header::lacks_row_names(&rows[*at..], separator)
     };
     (0..rows.len()).find(starts).unwrap_or(0)
+}
+
+/// How many of `rows` are titles because a comment with known names comes between them and the data.
+fn above_commented_header(lines: Lines, rows: &[Row], separator: char, rules: &Rules) -> usize {
+    let Some(data) = rows.iter().find(|row| row.values > 1 && 2 * row.values > row.width) else {
+        return 0;
+    };
+    let is_header = |text| (rules.known)(&fields::split(text, separator)) > 0;
+    let mut above = lines.take_while(|(line, _)| *line < data.start.number).take(COMMENTS);
+    let header = above.find(|(_, text)| fields::comment(text, rules.marks).is_some_and(is_header));
+    header.map_or(0, |(line, _)| rows.iter().take_while(|row| row.start.number < line).count())
 }
 
 impl<'a> Layout<'a> {
@@ -149,8 +179,10 @@ impl<'a> Layout<'a> {
         }
         let known = named(&rows, rules);
         let barred = header::barred(&rows, separator);
-        let at =
-            barred.as_ref().map(|(at, ..)| *at).or(known).unwrap_or_else(|| top(&rows, separator));
+        let at = barred.as_ref().map(|(at, ..)| *at).or(known).unwrap_or_else(|| {
+            let titles = above_commented_header(lines, &rows, separator, rules);
+            titles + top(&rows[titles..], separator)
+        });
         let padded = separator == '\t' && header::squeeze(&mut rows[at..]);
         let row_names = barred.is_none() && header::lacks_row_names(&rows[at..], separator);
         let verdict = match known.is_some() || barred.is_some() || row_names {

@@ -134,7 +134,8 @@ fn parse(text: &str, mark: Mark) -> Option<f64> {
     let bare = exponent.starts_with(['+', '-']) && exponent.len() == 4 && mantissa.contains('.');
     let (whole, fraction) = mantissa.split_once(decimal).unwrap_or((mantissa, ""));
     let separators = [other, ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
-    if whole.contains(separators) && !is_grouped(whole.split(separators)) {
+    // No one groups thousands before an exponent, so `1.234e+01` has a decimal point.
+    if whole.contains(separators) && !(exponent.is_empty() && is_grouped(whole.split(separators))) {
         return None;
     }
     let whole = whole.replace(separators, "");

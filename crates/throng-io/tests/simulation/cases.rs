@@ -28,7 +28,10 @@ const ROWS: &str = "2 0 0 0 0 0 0\n3 4 0 0 0 0.5 0\n";
 const MASS_LAST: &str = "1 0 0 0 0 0 2\n5 0 0 0 0.5 0 3\n";
 
 /// The same binary, as various programs lay it out.
-pub const HEADERS: [&str; 16] = [
+pub const HEADERS: [&str; 19] = [
+    "#name m x y z vy\nA 2,0 0,0 0 0 0\nB 3,0 4,0 0 0 0,5\n",
+    "mass;x;y;z;vy\n2.000e+00;0;0;0;0\n3.000e+00;4.000e+00;0;0;5.000e-01\n",
+    "2,0  0,0  0,0  0,0  0,0  0,0  0,0\n3,0  4,0  0,0  0,0  0,0  0,5  0,0\n",
     "   mass    x    y    z   vx   vy   vz\n0   2.0  0.0  0.0  0.0  0.0  0.0  0.0\n7   3.0  4.0  0.0  0.0  0.0  0.5  0.0",
     "mass x y z vx vy vz\n1 2 0 0 0 0 0 0\n2 3 4 0 0 0 0.5 0\n",
     "\"mass\",\"x\",\"y\",\"z\",\"vy\"\n\"Sun\",2,0,0,0,0\n\"Other star\",3,4,0,0,0.5\n",
@@ -165,6 +168,7 @@ fn several_moments_are_not_more_bodies() {
 
 #[test]
 fn rows_that_are_left_out_are_counted() {
+    says(&read("a", "Run 3\n# x y\n1.5 2\n").unwrap(), "line 1 is skipped as a title");
     let table =
         read("a", "Moons\nname,m,x,y\nIo,1,2,3\n#Europa,1,4,5\n,,,\n# Leda,1,6,7\n# a note\n")
             .unwrap();

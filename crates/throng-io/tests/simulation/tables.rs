@@ -75,6 +75,8 @@ fn a_mark_that_may_group_thousands_needs_proof() {
     refused(column("a;b\n1.000;2\n2.500;3\n900;5", "a"), &["line 2", "`1.000` is ambiguous"]);
     assert_eq!(column("a;b\n1.000;2,5\n900;5", "a").unwrap(), [1000.0, 900.0]);
     assert_eq!(column("a;b\n1.000;2.5\n900;5", "a").unwrap(), [1.0, 900.0]);
+    assert_eq!(column("a\tb\n1,250e+01\t2", "a").unwrap(), [12.5]);
+    assert_eq!(column("```\na\n１．５\n−1 200\n```", "a").unwrap(), [1.5, -1200.0]);
     let late = format!("a;b\n{}1;0,5\n", "1.000;2\n".repeat(300));
     assert_eq!(column(late, "a").unwrap()[0], 1000.0);
 }
