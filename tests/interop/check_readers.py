@@ -94,7 +94,7 @@ def from_numpy(folder: Path) -> Iterator[Case]:
     yield Case(path, refusal="--columns", flags=["--columns", f"id,{COLUMNS}"])
     np.savez_compressed(path := folder / "named.npz", m=STATE[:, 0], pos=STATE[:, 1:4], vel=STATE[:, 4:])
     yield Case(path)
-    np.save(path := folder / "records.npy", np.rec.fromarrays(list(STATE.T), names=COLUMNS))
+    np.save(path := folder / "records.npy", STATE.view([(name, "f8") for name in NAMES]).ravel())
     yield Case(path, refusal="save each field")
 
 

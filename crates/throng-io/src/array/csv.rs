@@ -192,6 +192,7 @@ fn names(path: &Path, layout: &Layout, header: Option<bool>) -> Result<Vec<Strin
     let integers =
         |(_, cells): (u64, fields::Fields)| cells.iter().all(|c| c.parse::<i64>().is_ok());
     if (separator, width) == (',', 2)
+        && !layout.rows.spaced
         && commented.is_none()
         && !layout.titles.is_empty()
         && layout.rows.clone().map_while(Result::ok).all(integers)

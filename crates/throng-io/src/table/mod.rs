@@ -44,7 +44,7 @@ pub struct Rows<'a> {
     /// Whether every row starts with a comment's mark.
     all_marked: bool,
     /// Whether the rows are spaced like prose, with a blank after the separator.
-    spaced: bool,
+    pub spaced: bool,
     /// The line of the latest row, if it is labelled as a total.
     total: Option<u64>,
     commented_out: Tally,

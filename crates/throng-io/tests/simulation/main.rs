@@ -44,7 +44,7 @@ fn outside(name: &str) -> Option<Result<Table, FileError>> {
         Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/cases/outside").join(name);
     if !path.exists() {
         // Written past the harness, which hides what a passing test prints.
-        writeln!(std::io::stderr(), "not tested, as it is absent: {}", path.display()).unwrap();
+        _ = writeln!(std::io::stderr(), "not tested, as it is absent: {}", path.display());
         return None;
     }
     Some(throng_io::bodies::read(&path))
