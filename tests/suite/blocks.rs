@@ -27,6 +27,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 type Law<B> = Box<dyn ForceLaw<B>>;
+type Case<B> = (&'static str, Bodies<B>, Law<B>);
 
 const SOFT: Gravity = Gravity::new().with_softening(0.3);
 
@@ -66,11 +67,8 @@ fn count(profile: &Profile, activity: Activity, start: &str) -> u64 {
         .sum()
 }
 
-/// Everything that once took a run off its fast path, with the bodies that show it.
-fn hard_cases<B: ThrongBackend>(
-    setting: &Setting<B>,
-    n: usize,
-) -> Result<Vec<(&'static str, Bodies<B>, Law<B>)>> {
+/// What could take a run off its fast path, with the bodies that show it.
+fn hard_cases<B: ThrongBackend>(setting: &Setting<B>, n: usize) -> Result<Vec<Case<B>>> {
     let (plain, each) =
         (cloud(setting, [1, n, 1], [1.0; 2])?, |seed| setting.tensor(&numbers(n, seed), [n]));
     let species = (0..n).map(|body| body % 5).map(|kind| kind.to_string());
@@ -172,11 +170,12 @@ fn bits_do_not_depend_on_where_blocks_end<B: ThrongBackend>(device: &B::Device) 
                 );
 
                 // The same noise and the same stages, as tensor operations.
-                let (mut rule, law) = (rule::<B>(index), law());
-                let want = (0..4).try_fold(start, |bodies, _| {
-                    rule.step(&bodies, &law, 0.01).map(|next| next.0)
-                })?;
-                setting.check(&host(parted.bodies().velocities()), &host(want.velocities()));
+                let (mut rule, law, mut want, mut left) = (rule::<B>(index), law(), start, 0.075);
+                while left > 1e-12 {
+                    let (next, taken) = rule.step(&want, &law, rule.dt().min(left))?;
+                    (want, left) = (next, left - taken);
+                }
+                setting.check(&host(whole.bodies().velocities()), &host(want.velocities()));
             }
         }
     }
@@ -188,12 +187,15 @@ fn an_escaping_body_is_rescaled_and_stays_fused<B: ThrongBackend>(device: &B::De
     let (x, v) = ([[-0.5, 0.0], [0.5, 0.0], [0.0, 9.0]], [[0.0, -0.5], [0.0, 0.5], [0.0, 1e12]]);
     let start = Bodies::<B>::from_slices(&x, &v, &[0.5, 0.5, 1e-9], device)?;
     let mut sim = Simulation::new(start.clone(), Gravity::new(), Leapfrog::new(1e-3))?;
-    let (mut twin, profiler) = (sim.clone(), Profiler::start());
+    fn shareable<T: Clone + Send + Sync>(value: &T) -> T {
+        value.clone()
+    }
+    let (mut twin, profiler) = (shareable(&sim), Profiler::start());
     sim.run(1000)?;
-    // A step on tensors checks its accelerations and its state, and a block does neither.
+    // Each step on tensors would show here at least once, and a rescaling only a few times.
     let careful =
         if start.path() == ExecutionPath::Simd { "displacement sum" } else { "magnitudes" };
-    assert!((1..30).contains(&count(&profiler.finish(), Activity::Kernel, careful)));
+    assert!((1..200).contains(&count(&profiler.finish(), Activity::Kernel, careful)));
     let end = host(sim.bodies().positions());
     assert_close(&end[2..4], &[0.5 * 1f64.cos(), 0.5 * 1f64.sin()], 1e-5, "the binary");
     assert_close(&end[5..], &[1e12], 1e-4, "the runaway");

@@ -39,7 +39,7 @@ fn a_blow_up_is_reported<B: ThrongBackend>(device: &B::Device) -> Outcome {
         Simulation::new(Bodies::<B>::lj_fluid(256, Key::new(0), device)?, law.clone(), rule)?;
     assert_eq!(sim.warnings()?, []);
     let start = sim.energy()?;
-    sim.run(8)?;
+    sim.run(3)?;
     let reported = |warning: &Warning| matches!(*warning, Warning::EnergyDrift { first, system: None, .. } if first == start);
     assert!(sim.warnings()?.iter().any(reported), "{:?}", sim.warnings()?);
     // What the energy was at the very start outlives a checkpoint.

@@ -44,7 +44,7 @@ pub struct Simulate {
     #[arg(group = "start")]
     pub file: Option<PathBuf>,
     /// Start from generated bodies instead of a file
-    #[arg(long, group = "start", value_name = "NAME")]
+    #[arg(long, group = "start", value_name = "NAME", conflicts_with_all = ["columns", "skip"])]
     pub preset: Option<Preset>,
     /// The number of bodies of the preset
     #[arg(long, conflicts_with = "file", value_name = "N")]
@@ -94,7 +94,7 @@ pub struct End {
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Outputs {
-    /// Write the last state to this CSV file
+    /// Write the last state to this .csv or .hdf5 file
     #[arg(long = "final", value_name = "OUT.csv")]
     pub last: Option<PathBuf>,
     /// Write frames to a .xyz, .npz, .csv or .pvd (VTK) file; `resume` continues the run's own

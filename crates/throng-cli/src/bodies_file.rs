@@ -33,7 +33,10 @@ impl Reading {
 /// Fails if `--final` cannot write the format that `path` names.
 pub fn check_final(path: &Path) -> Outcome {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if ["xyz", "extxyz", "npy", "npz", "pvd"].iter().any(|other| extension == *other) {
+    if ["xyz", "extxyz", "npy", "npz", "pvd", "png", "gif", "svg", "gz"]
+        .iter()
+        .any(|other| extension == *other)
+    {
         return Err("--final writes CSV or HDF5, so its name should end in .csv or .hdf5; --trajectory writes the other formats".into());
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Array, Scalar, no_such_name};
 use crate::FileError;
 use crate::table::number::{self, Mark};
-use crate::table::{Layout, Rules, fields};
+use crate::table::{Rules, TextLayout, fields};
 use crate::text::{self, Lines, quoted};
 
 const RULES: Rules = Rules {
@@ -21,7 +21,7 @@ const MAX_BYTES: u64 = 2 << 30;
 
 /// The columns of a CSV file. One that holds anything but numbers fails only when asked for.
 #[derive(Debug)]
-pub struct Table {
+pub struct CsvTable {
     path: PathBuf,
     names: Vec<String>,
     columns: Vec<Column>,
@@ -78,13 +78,13 @@ fn is_spelled_whole(cell: &str, value: f64, mark: Mark) -> bool {
         && !cell.contains(|c: char| c == decimal || c.is_alphabetic() || c == '^')
 }
 
-impl Table {
+impl CsvTable {
     /// Reads the file at `path`. Whether it has a `header` is worked out if that is `None`.
     pub fn read(path: impl AsRef<Path>, header: Option<bool>) -> Result<Self, FileError> {
         let path = path.as_ref();
         let bytes = text::unpack(path, text::read_bytes(path, MAX_BYTES)?, MAX_BYTES)?;
         let text = text::decode(path, bytes)?;
-        let layout = Layout::of(path, Lines::new(&text), &RULES, header)?;
+        let layout = TextLayout::of(path, Lines::new(&text), &RULES, header)?;
         let names = names(path, &layout, header)?;
 
         let (mut rows, found) = (layout.rows.clone(), OnceCell::new());
@@ -162,7 +162,7 @@ impl Table {
 }
 
 /// The names of the columns, unless the top of the table leaves a doubt.
-fn names(path: &Path, layout: &Layout, header: Option<bool>) -> Result<Vec<String>, FileError> {
+fn names(path: &Path, layout: &TextLayout, header: Option<bool>) -> Result<Vec<String>, FileError> {
     let fail = |line, cause: &str| Err(FileError::invalid(path, cause).at_line(line));
     let (width, separator) = (layout.rows.numeric.len(), layout.rows.separator);
     for &(line, title) in &layout.titles {

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use convert::{Misfit, Scalar};
-pub use csv::Table;
+pub use csv::CsvTable;
 pub use gather::Words;
 pub use npy::read_npy;
 pub use npz::Npz;

@@ -8,7 +8,7 @@ use super::{Table, header, moments, write};
 use crate::FileError;
 use crate::table::fields::{self, Fields};
 use crate::table::number::{self, Mark};
-use crate::table::{Layout, Rules};
+use crate::table::{Rules, TextLayout};
 use crate::text::{Lines, Tally};
 
 const RULES: Rules = Rules {
@@ -23,7 +23,7 @@ pub(super) fn read(
     lines: Lines,
     names: Option<&[String]>,
 ) -> Result<Table, FileError> {
-    let layout = Layout::of(path, lines, &RULES, None)?;
+    let layout = TextLayout::of(path, lines, &RULES, None)?;
     let mut notices = Vec::new();
     let (mut columns, assumed) = header::find(path, &layout, names, &mut notices)?;
     // ECSV keeps units in its comments, and IPAC in the third line of its header.

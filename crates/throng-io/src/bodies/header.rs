@@ -8,7 +8,7 @@ use super::role::Role;
 use super::{MAX_COLUMNS, Table};
 use crate::FileError;
 use crate::table::fields::{self, BLANKS, SEPARATORS};
-use crate::table::{Layout, number};
+use crate::table::{TextLayout, number};
 use crate::text::quoted;
 
 /// The way out of every doubt about the columns.
@@ -87,7 +87,7 @@ pub(super) fn check_usual(table: &Table) -> Result<(), &'static str> {
 /// The columns of a table, and whether they are only assumed to have the usual order.
 pub(super) fn find(
     path: &Path,
-    layout: &Layout,
+    layout: &TextLayout,
     names: Option<&[String]>,
     notices: &mut Vec<String>,
 ) -> Result<(Vec<Column>, bool), FileError> {
@@ -182,7 +182,7 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
 }
 
 /// The names that the comments or titles give: all in one line, or one in each.
-fn listed(layout: &Layout) -> Option<(u64, Vec<String>)> {
+fn listed(layout: &TextLayout) -> Option<(u64, Vec<String>)> {
     let width = layout.rows.numeric.len();
     let above = || layout.comments.iter().chain(&layout.titles);
     let one_line =
@@ -212,7 +212,7 @@ fn listed(layout: &Layout) -> Option<(u64, Vec<String>)> {
 }
 
 /// A line above the table that suggests an order of columns other than the usual one.
-fn other_order<'a>(layout: &Layout<'a>) -> Option<(u64, &'a str)> {
+fn other_order<'a>(layout: &TextLayout<'a>) -> Option<(u64, &'a str)> {
     let mut above: Vec<_> = layout.comments.iter().chain(&layout.titles).copied().collect();
     above.sort_unstable();
     // Masses, positions and velocities must be first spoken of in that order, over all the lines.

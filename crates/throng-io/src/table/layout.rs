@@ -16,7 +16,7 @@ const SAMPLE_BYTES: usize = 1 << 20;
 const COMMENTS: usize = 4096;
 
 /// The shape of a table.
-pub struct Layout<'a> {
+pub struct TextLayout<'a> {
     /// The line of the header, and a name for each column.
     pub header: Option<(u64, Vec<String>)>,
     /// Whether the first row, which is taken as data, might be a header.
@@ -149,7 +149,7 @@ fn above_commented_header(lines: Lines, rows: &[Row], separator: char, rules: &R
     header.map_or(0, |(line, _)| rows.iter().take_while(|row| row.start.number < line).count())
 }
 
-impl<'a> Layout<'a> {
+impl<'a> TextLayout<'a> {
     /// Finds the table in `lines`. Whether it `has_header` is worked out if that is `None`.
     pub fn of(
         path: &'a Path,

@@ -8,7 +8,7 @@ pub mod number;
 use std::path::Path;
 use std::rc::Rc;
 
-pub use layout::Layout;
+pub use layout::TextLayout;
 
 use self::fields::{BLANKS, Fields};
 use self::number::is_value;

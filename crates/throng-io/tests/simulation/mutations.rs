@@ -168,7 +168,7 @@ proptest! {
 
     #[test]
     fn mutated_tables_of_numbers_are_whole_or_refused((_, bytes) in select(samples()), edits in edits()) {
-        let read = |path: &std::path::Path| throng_io::array::Table::read(path, None);
+        let read = |path: &std::path::Path| throng_io::array::CsvTable::read(path, None);
         if let Ok(table) = bounded(|| with_file("a", mutate(bytes, edits), read)) {
             let columns = (0..table.names().len()).filter_map(|at| table.select(&[at]).ok());
             let rows: Vec<_> = columns.map(|column| column.shape()[0]).collect();

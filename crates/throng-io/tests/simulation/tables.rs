@@ -1,12 +1,12 @@
 //! Tables of numbers for batches: headers that look like data, gaps, and rows that look like comments.
 
 use throng_io::FileError;
-use throng_io::array::Table;
+use throng_io::array::CsvTable;
 
 use crate::{gzip, refused, with_file};
 
-fn read(text: impl AsRef<[u8]>) -> Result<Table, FileError> {
-    with_file("a.csv", text, |path| Table::read(path, None))
+fn read(text: impl AsRef<[u8]>) -> Result<CsvTable, FileError> {
+    with_file("a.csv", text, |path| CsvTable::read(path, None))
 }
 
 fn column(text: impl AsRef<[u8]>, name: &str) -> Result<Vec<f64>, FileError> {

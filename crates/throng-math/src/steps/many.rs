@@ -7,11 +7,17 @@ use crate::lanes::{self, Isa};
 use crate::pairs::cpu::{self, Form, Problem};
 use crate::pairs::{Layout, RowSlices};
 
+/// A [`Pull`] with its values and own factors by slot.
+struct Seated<E> {
+    pull: Pull,
+    values: [Vec<E>; 2],
+    own: Option<Vec<E>>,
+}
+
 /// The force on bodies that are seated together, the massive ones first.
 pub(super) struct Many<E> {
     isa: Isa,
-    /// Each with its values by slot.
-    pulls: Vec<(Pull, [Vec<E>; 2], Option<Vec<E>>)>,
+    pulls: Vec<Seated<E>>,
     systems: usize,
     each: usize,
     massive: usize,
@@ -25,7 +31,7 @@ impl<E: Form> Many<E> {
         };
         let pulls = pulls.into_iter().map(|mut pull| {
             let (values, own) = (std::mem::take(&mut pull.values), pull.own_factors.take());
-            (pull, values.map(seated), own.map(seated))
+            Seated { pull, values: values.map(seated), own: own.map(seated) }
         });
         let Census { systems, each, massive, .. } = *census;
         Self { isa, pulls: pulls.collect(), systems, each, massive }
@@ -35,7 +41,7 @@ impl<E: Form> Many<E> {
     pub(super) fn evaluate(&self, positions: &[E], to: &mut [E]) -> bool {
         let (mut in_range, bodies) = (true, self.systems * self.each);
         to.fill(E::default());
-        for (pull, values, own) in &self.pulls {
+        for Seated { pull, values, own } in &self.pulls {
             let (dimension, mut shrunk) = (pull.layout.dimension, Vec::new());
             let mut positions = &positions[..bodies * dimension];
             if !pull.shrink.is_empty() {

@@ -38,14 +38,14 @@ impl fmt::Display for ExecutionPath {
 
 /// The rows of one side of a pairwise problem.
 #[derive(Clone, Debug)]
-pub struct Table<B: Backend> {
+pub struct RowTensors<B: Backend> {
     /// `[systems, rows, dimension]`.
     pub(crate) positions: Tensor<B, 3>,
     /// `[systems, rows, values and extras]`, unless there are none.
     pub(crate) values: Option<Tensor<B, 3>>,
 }
 
-impl<B: Backend> Table<B> {
+impl<B: Backend> RowTensors<B> {
     pub(crate) fn rows(&self) -> usize {
         self.positions.dims()[1]
     }
@@ -53,8 +53,8 @@ impl<B: Backend> Table<B> {
     pub(crate) fn map<C: Backend>(
         self,
         mut f: impl FnMut(Tensor<B, 3>) -> Tensor<C, 3>,
-    ) -> Table<C> {
-        Table { positions: f(self.positions), values: self.values.map(f) }
+    ) -> RowTensors<C> {
+        RowTensors { positions: f(self.positions), values: self.values.map(f) }
     }
 
     /// The same rows with further columns.

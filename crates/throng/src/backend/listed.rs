@@ -6,10 +6,10 @@ use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor, TensorData};
 use rayon::prelude::*;
 use throng_math::lanes::Element;
+use throng_math::pairs::RowSlices;
 use throng_math::pairs::lists::{Lists, Reach};
-use throng_math::pairs::{RowSlices, cpu};
 
-use super::{PairJob, Table, Traversal, read, select, tensors};
+use super::{PairJob, RowTensors, Traversal, read, select, tensors};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
 
@@ -20,7 +20,7 @@ const BATCH: usize = 1 << 23;
 
 /// Whole groups of targets, all sources, and the groups' lists.
 pub(super) struct Batch<B: Backend> {
-    pub tables: [Table<B>; 2],
+    pub tables: [RowTensors<B>; 2],
     pub lists: Vec<Vec<u32>>,
 }
 
@@ -31,7 +31,7 @@ pub(super) fn list_error(reason: String) -> Error {
 /// Each target's sum, given what `sum` makes of each batch: `[1, targets, outputs]`.
 pub(super) fn pair_sum<B: Backend>(
     job: &PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
     reach: Reach,
     sum: &dyn Fn(Batch<B>) -> Result<Tensor<B, 3>>,
 ) -> Result<Tensor<B, 3>> {
@@ -54,7 +54,7 @@ pub(super) fn pair_sum<B: Backend>(
     };
     let rows = Tensor::<B, 3>::from_data(sorted.rows, (&device, job.precision.dtype()));
     let (dimension, width) = (job.layout.dimension, rows.dims()[2]);
-    let sources = Table {
+    let sources = RowTensors {
         positions: rows.clone().narrow(2, 0, dimension),
         values: (width > dimension).then(|| rows.narrow(2, dimension, width - dimension)),
     };

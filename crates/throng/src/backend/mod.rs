@@ -25,7 +25,7 @@ use burn::tensor::{Int, Shape, Tensor};
 
 pub use job::ExecutionPath;
 pub(crate) use job::{
-    AnyTerm, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, Traversal, formula_error,
+    AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, Traversal, formula_error,
 };
 pub(crate) use pace::Pace;
 pub(crate) use resident::{Resident, Setup, Stepper};
@@ -103,7 +103,7 @@ pub trait ThrongBackend: Backend {
     #[doc(hidden)]
     fn pair_sum(
         job: &PairJob,
-        tables: [Table<Self>; 2],
+        tables: [RowTensors<Self>; 2],
         _parameters: Option<Tensor<Self, 3>>,
     ) -> Result<Tensor<Self, 3>> {
         tensors::pair_sum(job, tables, Self::ON_HOST)
@@ -111,7 +111,11 @@ pub trait ThrongBackend: Backend {
 
     /// Each target's `k` smallest terms and their sources: `[systems, targets, k]`, with no gradient.
     #[doc(hidden)]
-    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+    fn pair_smallest(
+        job: &PairJob,
+        tables: [RowTensors<Self>; 2],
+        k: usize,
+    ) -> Result<Ranking<Self>> {
         tensors::pair_smallest(job, tables, k)
     }
 

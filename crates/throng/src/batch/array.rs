@@ -7,7 +7,7 @@ use std::sync::Arc;
 use burn::tensor::{DType, Element, TensorData};
 use throng_io::array::{self as stored, Npz, Storage};
 
-use super::source::{Layout, Source};
+use super::source::{Source, SourceLayout};
 use super::tensor::check_axis;
 use super::{convert, digest};
 use crate::{Error, Result};
@@ -168,8 +168,8 @@ impl Source for Array {
         digest::of_sample(self.shape(), self.axis, |rows| self.read(rows).ok())
     }
 
-    fn layout(&self) -> Option<Layout> {
+    fn layout(&self) -> Option<SourceLayout> {
         let (shape, element_bytes) = (self.shape().to_vec(), self.stored.scalar().size());
-        Some(Layout { name: self.name(), shape, axis: self.axis, element_bytes })
+        Some(SourceLayout { name: self.name(), shape, axis: self.axis, element_bytes })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use throng_io::array::Table;
+use throng_io::array::CsvTable;
 
 use super::Array;
 use crate::Result;
@@ -24,17 +24,17 @@ use crate::Result;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
-pub struct Csv(Table);
+pub struct Csv(CsvTable);
 
 impl Csv {
     /// Reads the file at `path`. It is an error if its first row could be either a header or data.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self(Table::read(path, None)?))
+        Ok(Self(CsvTable::read(path, None)?))
     }
 
     /// Reads a file that is known to have a `header`, or to have none.
     pub fn read_with_header(path: impl AsRef<Path>, header: bool) -> Result<Self> {
-        Ok(Self(Table::read(path, Some(header))?))
+        Ok(Self(CsvTable::read(path, Some(header))?))
     }
 
     /// The names of the columns. Without a header they are `0`, `1` and so on.

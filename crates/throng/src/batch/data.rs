@@ -11,7 +11,7 @@ use std::sync::Arc;
 use burn::tensor::backend::Backend;
 
 use super::digest::digest;
-use super::source::{Column, Erased, Layout, Part, Source};
+use super::source::{Column, Erased, Part, Source, SourceLayout};
 use crate::Result;
 
 /// What [`Batches`](super::Batches) can deal. This trait is sealed; implement [`Source`] instead.
@@ -128,8 +128,8 @@ impl Source for Numbers {
         digest([self.0.start])
     }
 
-    fn layout(&self) -> Option<Layout> {
-        Some(Layout::default())
+    fn layout(&self) -> Option<SourceLayout> {
+        Some(SourceLayout::default())
     }
 }
 

@@ -60,14 +60,14 @@ pub trait Source: Send + Sync + 'static {
 
     /// The shape of storage whose reads are plain copies, and so quick.
     #[doc(hidden)]
-    fn layout(&self) -> Option<Layout> {
+    fn layout(&self) -> Option<SourceLayout> {
         None
     }
 }
 
 /// What is known of a source before it is read.
 #[derive(Clone, Debug, Default)]
-pub struct Layout {
+pub struct SourceLayout {
     /// What errors call it.
     pub(super) name: String,
     pub(super) shape: Vec<usize>,
@@ -76,7 +76,7 @@ pub struct Layout {
     pub(super) element_bytes: usize,
 }
 
-impl Layout {
+impl SourceLayout {
     pub(super) fn row_bytes(&self) -> usize {
         let others = self.shape.iter().enumerate().filter(|&(axis, _)| axis != self.axis);
         others.fold(self.element_bytes, |bytes, (_, &len)| bytes.saturating_mul(len))
@@ -110,7 +110,7 @@ impl<S: Source + ?Sized> Source for Arc<S> {
         (**self).read(rows)
     }
 
-    fn layout(&self) -> Option<Layout> {
+    fn layout(&self) -> Option<SourceLayout> {
         (**self).layout()
     }
 }
@@ -131,7 +131,7 @@ impl<S: Source> Source for Erased<S> {
         Ok(Box::new(self.0.read(rows)?))
     }
 
-    fn layout(&self) -> Option<Layout> {
+    fn layout(&self) -> Option<SourceLayout> {
         self.0.layout()
     }
 }

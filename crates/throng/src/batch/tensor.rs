@@ -10,7 +10,7 @@ use burn::tensor::{
 use throng_io::array::Storage;
 
 use super::data::{Columns, Data, Finish, Infallible};
-use super::source::{Layout, Source};
+use super::source::{Source, SourceLayout};
 use super::{Array, convert, digest};
 use crate::backend::unfused;
 use crate::profile::{Activity, Recorder};
@@ -225,7 +225,7 @@ impl<B: Backend, K: Kind<B>> Source for Resident<B, K> {
         })
     }
 
-    fn layout(&self) -> Option<Layout> {
-        Some(Layout::default())
+    fn layout(&self) -> Option<SourceLayout> {
+        Some(SourceLayout::default())
     }
 }

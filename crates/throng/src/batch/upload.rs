@@ -8,7 +8,7 @@ use burn::tensor::{DType, Float, Tensor, TensorData};
 
 use super::convert::convert;
 use super::data::{Columns, Data, Fallible, Finish};
-use super::source::{Layout, Source, delegate};
+use super::source::{Source, SourceLayout, delegate};
 use super::tensor::Kind;
 use crate::backend::capacity::check_batch;
 use crate::profile::{Activity, Recorder};
@@ -92,14 +92,14 @@ struct Converted {
 impl Converted {
     fn new(source: Arc<dyn Source<Batch = TensorData>>, rank: usize, dtype: DType) -> Result<Self> {
         let (name, axis) = match source.layout() {
-            Some(Layout { name, shape, .. }) if shape.len() != rank => {
+            Some(SourceLayout { name, shape, .. }) if shape.len() != rank => {
                 return Err(Error::Shape(format!(
                     "{name} has the shape {shape:?}, but the upload makes tensors of rank {rank}; \
                      write `Upload::<_, {}, _>`",
                     shape.len()
                 )));
             }
-            Some(Layout { name, axis, .. }) => (name, axis),
+            Some(SourceLayout { name, axis, .. }) => (name, axis),
             None => ("the source".into(), 0),
         };
         Ok(Self { source, name, axis, rank, dtype })
@@ -134,7 +134,7 @@ impl Source for Converted {
         convert(data, self.dtype, &place)
     }
 
-    fn layout(&self) -> Option<Layout> {
-        Some(Layout { element_bytes: self.dtype.size(), ..self.source.layout()? })
+    fn layout(&self) -> Option<SourceLayout> {
+        Some(SourceLayout { element_bytes: self.dtype.size(), ..self.source.layout()? })
     }
 }

@@ -4,11 +4,11 @@ use burn::tensor::backend::Backend;
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Shape, Tensor};
 
-use crate::backend::{PairJob, Ranking, Table, tensors};
+use crate::backend::{PairJob, Ranking, RowTensors, tensors};
 use crate::{ExecutionPath, Precision, Result, ThrongBackend};
 
-type Sum<B> = fn(&PairJob, [Table<B>; 2], Option<Tensor<B, 3>>) -> Result<Tensor<B, 3>>;
-type Smallest<B> = fn(&PairJob, [Table<B>; 2], usize) -> Result<Ranking<B>>;
+type Sum<B> = fn(&PairJob, [RowTensors<B>; 2], Option<Tensor<B, 3>>) -> Result<Tensor<B, 3>>;
+type Smallest<B> = fn(&PairJob, [RowTensors<B>; 2], usize) -> Result<Ranking<B>>;
 
 /// See the methods of [`ThrongBackend`].
 #[derive(Clone, Debug)]

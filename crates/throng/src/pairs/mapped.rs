@@ -11,7 +11,7 @@ use super::Pairs;
 use super::parameters::Given;
 use super::sum::{PreparedSum, Sum};
 use crate::backend::{
-    AnyTerm, PairJob, Table, Traversal, formula_error, read, refit, tensors, zeros,
+    AnyTerm, PairJob, RowTensors, Traversal, formula_error, read, refit, tensors, zeros,
 };
 use crate::{Error, ExecutionPath, Result};
 
@@ -81,7 +81,7 @@ impl<B: Backend> Request<B> {
 /// A request, checked and traced.
 pub(super) struct Plan<B: Backend> {
     pub job: PairJob,
-    pub tables: [Table<B>; 2],
+    pub tables: [RowTensors<B>; 2],
     /// The parameters as `[1, 1, P]`, if they were given as a tensor.
     pub parameters: Option<Tensor<B, 3>>,
 }
@@ -320,7 +320,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             return Err(formula_error(self.name, "it has no output"));
         }
         let tables = [0, 1].map(|side| {
-            extras[side].take().into_iter().fold(pairs.tables[side].clone(), Table::extended)
+            extras[side].take().into_iter().fold(pairs.tables[side].clone(), RowTensors::extended)
         });
         Ok(Plan { job, tables, parameters })
     }

@@ -10,7 +10,7 @@ use throng_math::program::Traced;
 use super::engine::Engine;
 use super::parameters::Given;
 use super::{Mapped, Method, Parameters};
-use crate::backend::{Table, reshaped};
+use crate::backend::{RowTensors, reshaped};
 use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 
 /// Every pair of a target and a source.
@@ -30,7 +30,7 @@ use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 pub struct Pairs<B: Backend, const D: usize = 2> {
     pub(super) engine: Engine<B>,
     /// The targets and the sources.
-    pub(super) tables: [Table<B>; 2],
+    pub(super) tables: [RowTensors<B>; 2],
     /// The shapes that the caller gave their positions.
     shapes: [[usize; D]; 2],
     pub(super) precision: Precision,
@@ -114,7 +114,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         (engine.admit)(&targets.device(), precision, 0)?;
         let table = |positions: Tensor<B, D>| {
             let shape = positions.dims();
-            Table {
+            RowTensors {
                 positions: reshaped(
                     engine.reshape,
                     positions,

@@ -11,7 +11,7 @@ use throng_math::pairs::lists::Reach;
 use super::engine::Engine;
 use super::mapped::{Bound, Plan, Request};
 use super::rescale::{Scales, multiplied};
-use crate::backend::{PairJob, Selection, Table, Traversal, reshaped, zeros};
+use crate::backend::{PairJob, RowTensors, Selection, Traversal, reshaped, zeros};
 use crate::{Error, Result, ThrongBackend};
 
 /// `factor` times the sum of a term over pairs.
@@ -143,8 +143,8 @@ impl<B: Backend> PreparedSum<B> {
             if job.skip_self { targets.clone() } else { multiplied(sources, &self.shrink) };
         let [own, other] = self.values.clone();
         let tables = [
-            Table { positions: targets, values: own },
-            Table { positions: sources, values: other },
+            RowTensors { positions: targets, values: own },
+            RowTensors { positions: sources, values: other },
         ];
         Ok(multiplied((engine.sum)(job, tables, self.parameters.clone())?, &self.restore))
     }

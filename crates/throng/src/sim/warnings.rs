@@ -184,7 +184,7 @@ impl<B: ThrongBackend> Run<B> {
     fn energy_drift(&self, force: &dyn ForceLaw<B>) -> Result<Option<Warning>> {
         let Some(first) = self.watch.first_energies(force)? else { return Ok(None) };
         let drift =
-            |(system, (&[first, size], &[last, last_size])): (usize, (&[f64; 2], &[f64; 2]))| {
+            |(system, (&[first, size], [last, last_size])): (usize, (&[f64; 2], [f64; 2]))| {
                 // In equilibrium the energy is a third of its parts' sizes, and unlike them it may be near 0.
                 let scale = first.abs().max(size.max(last_size) / 3.0);
                 let system = (self.bodies.systems() > 1).then_some(system);

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use throng_math::steps::Buffer;
 
+use super::forces::terms::ForceTerm;
 use super::{Bodies, ForceLaw, forces};
 use crate::backend::{Resident, read};
 use crate::{Result, ThrongBackend};
@@ -82,29 +83,26 @@ impl<B: ThrongBackend> Watch<B> {
 
     /// The energies of `bodies`, which are the present ones.
     #[inline(never)]
-    pub(super) fn energies(
-        &self,
-        bodies: &Bodies<B>,
-        force: &dyn ForceLaw<B>,
-    ) -> Result<&Energies> {
-        remembered(&self.energies, bodies, force)
+    pub(super) fn energies(&self, bodies: &Bodies<B>, force: &dyn ForceLaw<B>) -> Result<Energies> {
+        // A user's own law or field may read settings that the user has changed since.
+        let fixed = ForceTerm::of(force).iter().all(|term| term.central().is_some());
+        let known = self.energies.get().filter(|_| fixed).cloned();
+        let energies = known.map_or_else(|| measure(bodies, force), Ok)?;
+        self.energies.get_or_init(|| energies.clone());
+        Ok(energies)
     }
 
     /// The energies at the start, unless the bodies are still there.
     pub(super) fn first_energies(&self, force: &dyn ForceLaw<B>) -> Result<Option<&Energies>> {
-        let known = self.has_moved || self.first_energies.get().is_some();
-        known.then(|| remembered(&self.first_energies, &self.start, force)).transpose()
+        if self.has_moved && self.first_energies.get().is_none() {
+            let energies = measure(&self.start, force)?;
+            self.first_energies.get_or_init(|| energies);
+        }
+        Ok(self.first_energies.get())
     }
 }
 
-fn remembered<'a, B: ThrongBackend>(
-    memory: &'a OnceLock<Energies>,
-    bodies: &Bodies<B>,
-    force: &dyn ForceLaw<B>,
-) -> Result<&'a Energies> {
-    if let Some(energies) = memory.get() {
-        return Ok(energies);
-    }
+fn measure<B: ThrongBackend>(bodies: &Bodies<B>, force: &dyn ForceLaw<B>) -> Result<Energies> {
     let (kinetic, potential) = (bodies.kinetic_energies()?, forces::energies(force, bodies)?);
     let each = kinetic.len() / bodies.systems();
     let of_system = |system: usize| {
@@ -112,5 +110,5 @@ fn remembered<'a, B: ThrongBackend>(
             [total + kinetic[body] + potential[body], size + kinetic[body] + potential[body].abs()]
         })
     };
-    Ok(memory.get_or_init(|| (0..bodies.systems()).map(of_system).collect()))
+    Ok((0..bodies.systems()).map(of_system).collect())
 }

@@ -14,7 +14,7 @@ use throng_math::program::Side;
 
 use crate::Result;
 use crate::backend::{
-    AnyTerm, ExecutionPath, PairJob, Table, ThrongBackend, Traversal, formula_error,
+    AnyTerm, ExecutionPath, PairJob, RowTensors, ThrongBackend, Traversal, formula_error,
 };
 
 /// The inputs are the targets' positions and values, the sources' likewise, and the parameters.
@@ -23,7 +23,7 @@ type Slopes<B> = [Option<Tensor<B, 3>>; INPUTS];
 
 pub(super) fn pair_sum<B: ThrongBackend, C: CheckpointStrategy>(
     job: &PairJob,
-    tables: [Table<Autodiff<B, C>>; 2],
+    tables: [RowTensors<Autodiff<B, C>>; 2],
     parameters: Option<Tensor<Autodiff<B, C>, 3>>,
 ) -> Result<Tensor<Autodiff<B, C>, 3>> {
     let inner = tables.clone().map(|table| table.map(Tensor::inner));
@@ -55,7 +55,7 @@ struct PairSum;
 #[derive(Clone)]
 struct Saved<B: ThrongBackend> {
     job: PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
 }
 
 impl<B: ThrongBackend> fmt::Debug for Saved<B> {
@@ -175,12 +175,16 @@ impl<B: ThrongBackend> Saved<B> {
             traversal: if both_ways { Traversal::BothWays } else { job.traversal },
             ..job.clone()
         };
-        let pull = |at: &Table<B>, from: &Table<B>, weights: &Tensor<B, 3>| {
+        let pull = |at: &RowTensors<B>, from: &RowTensors<B>, weights: &Tensor<B, 3>| {
             let own = if both_ways { seed } else { weights };
-            let at = Table { positions: at.positions.clone(), values: mutual.then(|| own.clone()) };
+            let at =
+                RowTensors { positions: at.positions.clone(), values: mutual.then(|| own.clone()) };
             B::pair_sum(
                 &job,
-                [at, Table { positions: from.positions.clone(), values: Some(weights.clone()) }],
+                [
+                    at,
+                    RowTensors { positions: from.positions.clone(), values: Some(weights.clone()) },
+                ],
                 None,
             )
         };

@@ -11,7 +11,7 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor};
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend,
+    ExecutionPath, IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, ThrongBackend,
 };
 use crate::{Precision, Result};
 
@@ -33,13 +33,17 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
 
     fn pair_sum(
         job: &PairJob,
-        tables: [Table<Self>; 2],
+        tables: [RowTensors<Self>; 2],
         parameters: Option<Tensor<Self, 3>>,
     ) -> Result<Tensor<Self, 3>> {
         backward::pair_sum(job, tables, parameters)
     }
 
-    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+    fn pair_smallest(
+        job: &PairJob,
+        tables: [RowTensors<Self>; 2],
+        k: usize,
+    ) -> Result<Ranking<Self>> {
         let (values, indices) =
             B::pair_smallest(job, tables.map(|table| table.map(Tensor::inner)), k)?;
         Ok((Tensor::from_inner(values), Tensor::from_inner(indices)))

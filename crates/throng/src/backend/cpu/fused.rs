@@ -13,7 +13,7 @@ use throng_math::samples::{self, Moments};
 
 use crate::backend::listed::list_error;
 use crate::backend::{
-    IntegerJob, PairJob, Ranking, SampleJob, Sampler, Table, ThrongBackend, Traversal,
+    IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, ThrongBackend, Traversal,
 };
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
@@ -106,7 +106,7 @@ fn add_scaled_bytes(
 
 pub(super) fn pair_smallest<B: ThrongBackend>(
     job: &PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
     k: usize,
 ) -> Result<Ranking<B>> {
     let device = tables[0].positions.device();
@@ -117,7 +117,7 @@ pub(super) fn pair_smallest<B: ThrongBackend>(
 
 pub(super) fn on_slices<B: ThrongBackend>(
     job: &PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
     k: Option<usize>,
 ) -> Result<(TensorData, Vec<u32>)> {
     let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];

@@ -10,7 +10,7 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor, TensorData, TensorPrimitive};
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Table,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
     ThrongBackend, tensors,
 };
 use crate::{Precision, Result};
@@ -43,14 +43,14 @@ macro_rules! host_backend {
                 inputs.into_iter().map(|tensor| fused::Host::new(tensor).magnitude()).collect()
             }
 
-            fn pair_sum(job: &PairJob, tables: [Table<Self>; 2], _: Option<Tensor<Self, 3>>) -> Result<Tensor<Self, 3>> {
+            fn pair_sum(job: &PairJob, tables: [RowTensors<Self>; 2], _: Option<Tensor<Self, 3>>) -> Result<Tensor<Self, 3>> {
                 if job.generic {
                     return tensors::pair_sum(job, tables, true);
                 }
                 Ok(Tensor::from_primitive(TensorPrimitive::Float(adopt(fused::on_slices(job, tables, None)?.0))))
             }
 
-            fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+            fn pair_smallest(job: &PairJob, tables: [RowTensors<Self>; 2], k: usize) -> Result<Ranking<Self>> {
                 if job.generic { tensors::pair_smallest(job, tables, k) } else { fused::pair_smallest(job, tables, k) }
             }
 

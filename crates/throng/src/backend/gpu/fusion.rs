@@ -12,8 +12,8 @@ use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
 use throng_math::steps::{Buffer, Health, Stages};
 
 use crate::backend::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Stepper,
-    Table, ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
+    Stepper, ThrongBackend, tensors,
 };
 use crate::{Error, Precision, Result};
 
@@ -99,7 +99,7 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
 
     fn pair_sum(
         job: &PairJob,
-        tables: [Table<Self>; 2],
+        tables: [RowTensors<Self>; 2],
         _: Option<Tensor<Self, 3>>,
     ) -> Result<Tensor<Self, 3>> {
         if job.generic {
@@ -108,7 +108,11 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
         B::pair_sum(job, tables.map(|table| table.map(resolve)), None).map(floats)
     }
 
-    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+    fn pair_smallest(
+        job: &PairJob,
+        tables: [RowTensors<Self>; 2],
+        k: usize,
+    ) -> Result<Ranking<Self>> {
         if job.generic {
             return tensors::pair_smallest(job, tables, k);
         }

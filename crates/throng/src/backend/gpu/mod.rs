@@ -25,7 +25,7 @@ use sampler::GpuSampler;
 use steps::GpuResident;
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, SampleJob, Sampler, Setup, Table,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
     ThrongBackend, Traversal, listed, tensors,
 };
 use crate::{Precision, Result};
@@ -33,7 +33,7 @@ use crate::{Precision, Result};
 /// The tensors of `tables` as they lie, for kernels honour their strides, and the numbers of
 /// systems, targets and sources.
 fn unpack<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>(
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
 ) -> (Vec<CubeTensor<R>>, [usize; 3]) {
     let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
     let parts =
@@ -67,7 +67,7 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
 
     fn pair_sum(
         job: &PairJob,
-        tables: [Table<Self>; 2],
+        tables: [RowTensors<Self>; 2],
         _: Option<Tensor<Self, 3>>,
     ) -> Result<Tensor<Self, 3>> {
         if job.generic {
@@ -86,7 +86,11 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         }
     }
 
-    fn pair_smallest(job: &PairJob, tables: [Table<Self>; 2], k: usize) -> Result<Ranking<Self>> {
+    fn pair_smallest(
+        job: &PairJob,
+        tables: [RowTensors<Self>; 2],
+        k: usize,
+    ) -> Result<Ranking<Self>> {
         if job.generic {
             return tensors::pair_smallest(job, tables, k);
         }

@@ -9,7 +9,7 @@ use throng_math::program::{Input, Op};
 
 use super::evaluate::{Evaluator, Value};
 use super::{is_host, is_nan, lowered, tile_elements};
-use crate::backend::{PairJob, Ranking, Table, Traversal, listed, unfused};
+use crate::backend::{PairJob, Ranking, RowTensors, Traversal, listed, unfused};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Result};
 
@@ -32,12 +32,12 @@ fn blocks(count: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 impl<'a, B: Backend> Tiles<'a, B> {
-    fn new(job: &'a PairJob, tables: [Table<B>; 2]) -> Result<Self> {
+    fn new(job: &'a PairJob, tables: [RowTensors<B>; 2]) -> Result<Self> {
         let device = tables[0].positions.device();
         let trace = lowered(&job.trace, job.name[1], &B::name(&device), job.precision)?;
         let evaluator = Evaluator::new(trace, (&device, job.precision).into());
         let [systems, n, m] = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
-        let split = |table: &Table<B>, shape: [usize; 3]| {
+        let split = |table: &RowTensors<B>, shape: [usize; 3]| {
             let columns = std::iter::once(&table.positions).chain(&table.values).flat_map(|part| {
                 // Adding zeros makes a dense copy; views of views are summed wrongly on some backends.
                 (0..part.dims()[2]).map(|column| {
@@ -185,7 +185,7 @@ impl<'a, B: Backend> Tiles<'a, B> {
 /// With `threads`, tensors may be made on any thread, and the bands are spread over the pool.
 pub(crate) fn pair_sum<B: Backend>(
     job: &PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
     threads: bool,
 ) -> Result<Tensor<B, 3>> {
     if let Traversal::Listed(reach) = job.traversal {
@@ -207,7 +207,7 @@ pub(crate) fn pair_sum<B: Backend>(
 
 pub(crate) fn pair_smallest<B: Backend>(
     job: &PairJob,
-    tables: [Table<B>; 2],
+    tables: [RowTensors<B>; 2],
     k: usize,
 ) -> Result<Ranking<B>> {
     Recorder::current().time(Activity::Kernel, job.title("generic"), || {
@@ -226,7 +226,7 @@ pub(crate) fn pair_smallest<B: Backend>(
 }
 
 /// The one output of every pair, and 0 for those that are dropped: `[systems, targets, sources]`.
-pub(crate) fn dense<B: Backend>(job: &PairJob, tables: [Table<B>; 2]) -> Result<Tensor<B, 3>> {
+pub(crate) fn dense<B: Backend>(job: &PairJob, tables: [RowTensors<B>; 2]) -> Result<Tensor<B, 3>> {
     let tiles = Tiles::new(job, tables)?;
     let tile = tiles.sizes.map(|size| 0..size);
     let mut values = tiles.evaluator.full([1; 3], 0.0);
