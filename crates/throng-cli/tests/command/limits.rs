@@ -22,7 +22,7 @@ fn too_many_bodies_are_one_clear_error() {
         (4_000_000, "lj-fluid --bodies 100000000 --precision f32"),
         (4_000_000, "plummer --bodies 18446744073709551615"),
         // These bodies fit, but their run does not.
-        (600_000, "lj-fluid --bodies 4000000 --method cells --integrator radau15 --compensated"),
+        (600_000, "lj-fluid --bodies 4000000 --method cells --integrator rk4 --compensated"),
     ] {
         let (status, lines) =
             ending(&folder, &format!("ulimit -v {kilobytes}"), &format!("{RUN} {bodies}"));

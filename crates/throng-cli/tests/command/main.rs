@@ -37,6 +37,8 @@ impl Folder {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_throng"));
         command.args(line.split(' ')).current_dir(&self.0);
+        #[cfg(unix)]
+        signals::hear_hang_ups(&mut command);
         command
     }
 

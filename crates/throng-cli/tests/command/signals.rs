@@ -1,5 +1,6 @@
 //! Signals, sent to runs that the tests start.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::Duration;
@@ -7,6 +8,18 @@ use std::time::Duration;
 use crate::continuing::assert_whole;
 use crate::resume::{FLUID, assert_ends_as_if_whole};
 use crate::{ENDLESS, Folder};
+
+/// Has `command` start with SIGHUP not ignored, even if the tests themselves run under `nohup`.
+pub fn hear_hang_ups(command: &mut Command) {
+    // SAFETY: between `fork` and `exec` only `signal` is called, which is safe to call there.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+}
 
 fn send(child: &Child, signals: &[&str]) {
     let kills: Vec<_> = signals.iter().map(|name| format!("kill -{name} {}", child.id())).collect();

@@ -62,9 +62,6 @@ impl<B: ThrongBackend> Run<B> {
         extent: Option<f64>,
     ) -> Result<Self> {
         let adaptive = scheme.as_ref().is_some_and(|scheme| scheme.rule.needs().adaptive);
-        if adaptive {
-            super::forces::terms::check_smooth(force)?;
-        }
         let pairs = (bodies.len() * (bodies.len() / bodies.systems())).max(1) as u64;
         let mut run = Self {
             extent: extent.map_or_else(|| bodies.extent(), Ok)?,

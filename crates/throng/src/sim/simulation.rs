@@ -1,7 +1,7 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
 use super::clock::Goal;
-use super::forces::terms::ForceTerm;
+use super::forces::terms::{ForceTerm, check_smooth};
 use super::integrators::scheme;
 use super::run::Run;
 use super::{Bodies, Checkpoint, ForceLaw, Integrator, Warning};
@@ -46,6 +46,10 @@ pub struct Frame<B: ThrongBackend> {
 impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// A simulation at time 0.
     pub fn new(bodies: Bodies<B>, force: F, integrator: I) -> Result<Self> {
+        // A run that was saved is not refused: it may never meet a jump.
+        if integrator.built_in_scheme().is_some_and(|scheme| scheme.rule.needs().adaptive) {
+            check_smooth(&force)?;
+        }
         Self::with_extent(bodies, force, integrator, None)
     }
 

@@ -221,7 +221,8 @@ impl<B: ThrongBackend> Central<B> for LennardJones {
     }
 
     fn character(&self) -> Character {
-        Character { method: self.method, cutoff: self.cutoff, softening: 0.0, long_range: false }
+        let jumps = self.cutoff.is_finite();
+        Character { method: self.method, jumps, softening: 0.0, long_range: false }
     }
 }
 

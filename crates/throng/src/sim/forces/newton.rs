@@ -37,7 +37,7 @@ impl Newton {
 
     pub(super) fn character(&self) -> Character {
         let Self { method, softening, .. } = *self;
-        Character { method, cutoff: f64::INFINITY, softening, long_range: true }
+        Character { method, jumps: false, softening, long_range: true }
     }
 
     /// The pairs, and whether they have softenings of their own as their values.

@@ -25,7 +25,8 @@ pub trait Central<B: ThrongBackend> {
 #[derive(Clone, Copy, Debug)]
 pub struct Character {
     pub(crate) method: crate::pairs::Method,
-    pub(crate) cutoff: f64,
+    /// Whether the force is known to jump at a cutoff. A user's own may fall smoothly to 0 there.
+    pub(crate) jumps: bool,
     /// The distance within which the force no longer grows.
     pub(crate) softening: f64,
     /// Whether the images of a body in a periodic box would count, however far they are.

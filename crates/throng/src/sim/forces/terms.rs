@@ -99,13 +99,14 @@ sum!([F: ForceLaw<B>, G: ForceLaw<B>] (F, G), |self| [&self.0 as &dyn ForceLaw<B
 sum!([F: ForceLaw<B>] Vec<F>, |self| self.iter().map(|law| law as &dyn ForceLaw<B>));
 
 /// Fails if `law` has jumps, at which an adaptive step would shrink to nothing.
+#[inline(never)]
 pub(crate) fn check_smooth<B: ThrongBackend>(law: &dyn ForceLaw<B>) -> Result<()> {
     for law in ForceTerm::of(law).iter().filter_map(|term| Some(term.central()?.character())) {
         let (cause, mend) = match law.method {
             Method::Tree { theta } if theta != 0.0 => {
                 ("a tree's force jumps as cells open", "the direct method")
             }
-            _ if law.cutoff.is_finite() => ("a force with a cutoff jumps there", "no cutoff"),
+            _ if law.jumps => ("the Lennard-Jones force jumps at its cutoff", "no cutoff"),
             _ => continue,
         };
         return Err(Error::Unsupported(format!(

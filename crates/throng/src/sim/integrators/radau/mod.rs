@@ -16,7 +16,8 @@ use crate::{Result, ThrongBackend};
 /// An adaptive rule of 15th order, for close encounters and for errors near round-off.
 ///
 /// A step takes about 20 force evaluations. It switches on [`Bodies::compensated`]. It needs a
-/// smooth force, so a simulation refuses one with a cutoff or a tree. An ensemble shares one step.
+/// smooth force, so a new simulation refuses a tree, and a cutoff of the Lennard-Jones force. An
+/// ensemble shares one step.
 ///
 /// ```
 /// use throng::prelude::*;

@@ -219,8 +219,8 @@ impl Rule for Radau {
             self.stages.clear();
             if factor < 1.0 && (factor * dt).abs() < 1e-20 * self.longest.max(asked.abs()) {
                 let message = format!(
-                    "the step shrank to nothing at body {body} (counted from 0), as in a collision or at a jump in the \
-                     force; set a softening, or use a fixed step"
+                    "the step shrank to nothing at body {body} (counted from 0), as in a collision, which a softening \
+                     prevents, or at a jump in the force such as a cutoff, which needs a fixed step"
                 );
                 return Err(Error::NonFiniteBody { body, step: None, message });
             }
