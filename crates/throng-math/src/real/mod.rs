@@ -42,6 +42,7 @@ mod dual;
 pub(crate) mod elementary;
 mod output;
 mod scalar;
+pub(crate) mod special;
 
 use std::ops::{
     Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign,
