@@ -19,6 +19,7 @@ pub mod program;
 mod race;
 pub mod random;
 pub mod real;
+pub mod rows;
 pub mod samples;
 pub mod shuffle;
 pub mod steps;

@@ -1,6 +1,5 @@
 //! Telling by their times whether a formula's compiled loop has lost its vector instructions.
 
-use std::any::TypeId;
 use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
@@ -9,7 +8,8 @@ use crate::lanes::Isa;
 /// One compiled loop.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Race {
-    pub code: TypeId,
+    /// The name of the formula's type.
+    pub code: &'static str,
     pub isa: Isa,
     pub double: bool,
     /// Whatever else the code has several loops for.

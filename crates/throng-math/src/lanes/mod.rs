@@ -33,6 +33,7 @@ use std::sync::LazyLock;
 
 pub(crate) use aligned::Aligned;
 pub use pack::Pack;
+pub(crate) use pack::rarely;
 pub use register::{Register, Words};
 pub use scan::magnitude;
 
@@ -140,6 +141,9 @@ pub trait Element:
     /// The nearest value.
     fn narrow(value: f64) -> Self;
 
+    /// The lowest bits of the significand: all 23 of `f32`, and 32 of `f64`.
+    fn low_bits(self) -> u32;
+
     /// Runs `work` with the registers of `isa`.
     fn dispatch<W: WithRegister<Self>>(isa: Isa, work: W) -> W::Output;
 }
@@ -152,6 +156,11 @@ macro_rules! element {
             #[inline(always)]
             fn narrow(value: f64) -> Self {
                 value as $float
+            }
+
+            #[inline(always)]
+            fn low_bits(self) -> u32 {
+                (self.to_bits() & ((1 << (<$float>::MANTISSA_DIGITS - 1)) - 1)) as _
             }
 
             #[inline]

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use super::{Element, Register, Words};
 use crate::real::elementary::{self, Exponent};
-use crate::real::{Real, sealed::Sealed};
+use crate::real::{Real, sealed::Sealed, special};
 
 /// The series of (1 + e)^(-1/2) and (1 + e)^(-3/2). The fifth power is folded into the lower ones by
 /// Chebyshev's economisation, which leaves under 0.2 epsilons of f64 for a 12-bit estimate.
@@ -95,6 +95,37 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
         S::any(all)
     }
 
+    /// Stores in `places` the whole part of each lane, brought into a list of this `length`. NaN gives 0.
+    #[inline(always)]
+    pub fn places(self, length: usize, places: &mut [u32; 64]) {
+        // Added to this, a whole number is the lowest bits.
+        let shift = if Self::DOUBLE { 1.0 / f64::EPSILON } else { 1.0 / f64::from(f32::EPSILON) };
+        let inside = Self::select(self.greater(0.0), self.clamp_max((length - 1) as f64), 0.0);
+        let mut lanes = [S::Element::default(); 64];
+        (inside.floor() + shift).store(&mut lanes);
+        for lane in 0..Self::WIDTH {
+            places[lane] = lanes[lane].low_bits();
+        }
+    }
+
+    /// The entries of `table`, which is not empty, at [`places`](Self::places).
+    #[inline(always)]
+    pub fn lookup(self, table: &[S::Element]) -> Self {
+        let (mut places, mut values, last) =
+            ([0; 64], [S::Element::default(); 64], table.len() - 1);
+        self.places(table.len(), &mut places);
+        // A loop over a table reads one entry for all lanes.
+        if !Self::any(!self.floor().equal(f64::from(places[0]))) {
+            return Self::splat(table[places[0] as usize]);
+        }
+        // Reading the places back from memory is quicker than picking them out of registers.
+        let places = std::hint::black_box(&places);
+        for lane in 0..Self::WIDTH {
+            values[lane] = table[last.min(places[lane] as usize)];
+        }
+        Self::load(&values)
+    }
+
     /// `self` to the power −1/2, or −3/2 if `CUBED`: the processor's estimate, times a series in the
     /// excess of its square.
     #[inline(always)]
@@ -155,7 +186,7 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
 
 /// Marks a branch as unlikely.
 #[cold]
-fn rarely() {}
+pub(crate) fn rarely() {}
 
 #[cold]
 #[inline(never)]
@@ -203,6 +234,12 @@ macro_rules! comparisons {
     };
 }
 
+macro_rules! special {
+    ($($name:ident)*) => {
+        methods! { $($name(self) -> Self = special::$name(self, Self::DOUBLE);)* }
+    };
+}
+
 impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
     type Mask = Masks<S, U>;
 
@@ -238,7 +275,11 @@ impl<S: Register, const U: usize, Tag> Real for Pack<S, U, Tag> {
         sin(self) -> Self = self.sine(0.0, f64::sin);
         cos(self) -> Self = self.sine(1.0, f64::cos);
         powf(self, exponent: impl Into<Self>) -> Self = elementary::powf(self, exponent.into());
+        atan2(self, x: impl Into<Self>) -> Self = special::atan2(self, x.into(), Self::DOUBLE);
+        hypot(self, other: impl Into<Self>) -> Self = special::hypot(self, other.into(), Self::DOUBLE);
+        holds_anywhere(mask: Masks<S, U>) -> bool = Self::any(mask);
     }
+    special!(tan tanh asin acos atan erf erfc ln_1p exp_m1 cbrt);
 }
 
 impl<S: Register, const U: usize, Tag> Exponent for Pack<S, U, Tag> {

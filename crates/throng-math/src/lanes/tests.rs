@@ -25,7 +25,7 @@ impl<E: Element> WithRegister<E> for Apply<'_> {
         for lanes in values.chunks_exact_mut(S::LANES) {
             let x = Pack::<S, 1>::load(lanes);
             match self.0 {
-                Function::Unary(op) => op.apply(x),
+                Function::Unary(op) => op.apply_plain(x),
                 Function::Power(exponent) => x.powf(exponent),
                 Function::Normal => elementary::normal_from_tail(x, E::DOUBLE),
             }

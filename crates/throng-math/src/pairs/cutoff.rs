@@ -1,6 +1,6 @@
 //! Any formula, cut off at a distance.
 
-use super::{Declared, Formula, Rows};
+use super::{Declared, Formula, PairInputs};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 /// A formula that is 0 from a distance on.
@@ -14,12 +14,12 @@ impl<F: Formula> Formula for Cutoff<F> {
     const COMPILES: bool = F::COMPILES;
 
     #[inline(always)]
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
         self.0.outputs(rows, &mut Masked(beyond(rows), sink));
     }
 
     #[inline(always)]
-    fn with_slope<R: Real>(&self, rows: &impl Rows<R>) -> Option<(R, R)> {
+    fn with_slope<R: Real>(&self, rows: &impl PairInputs<R>) -> Option<(R, R)> {
         let ((value, slope), beyond) = (self.0.with_slope(rows)?, beyond(rows));
         Some((R::select(beyond, R::literal(0.0), value), R::select(beyond, R::literal(0.0), slope)))
     }
@@ -31,7 +31,7 @@ impl<F: Formula> Formula for Cutoff<F> {
 
 /// A distance of NaN is not beyond, so it is never hidden.
 #[inline(always)]
-fn beyond<R: Real>(rows: &impl Rows<R>) -> R::Mask {
+fn beyond<R: Real>(rows: &impl PairInputs<R>) -> R::Mask {
     rows.cutoff2().lower_equal(rows.r2())
 }
 

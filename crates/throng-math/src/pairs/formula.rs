@@ -118,7 +118,7 @@ pub trait Vector<R: Real>:
 }
 
 /// A pair together with what only the engine reads.
-pub trait Rows<R: Real>: Pair<R> {
+pub trait PairInputs<R: Real>: Pair<R> {
     /// A parameter of the formula.
     fn parameter(&self, index: usize) -> R;
     /// The square of the cutoff.
@@ -160,11 +160,11 @@ pub trait Formula: Sealed + Clone + Send + Sync + 'static {
 
     /// Hands all outputs to `sink`.
     #[doc(hidden)]
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>);
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>);
 
     /// The value and its derivative by r², if the formula is radial and compiles.
     #[doc(hidden)]
-    fn with_slope<R: Real>(&self, _rows: &impl Rows<R>) -> Option<(R, R)> {
+    fn with_slope<R: Real>(&self, _rows: &impl PairInputs<R>) -> Option<(R, R)> {
         None
     }
 
@@ -174,7 +174,7 @@ pub trait Formula: Sealed + Clone + Send + Sync + 'static {
     /// The last output.
     #[doc(hidden)]
     #[inline(always)]
-    fn value<R: Real>(&self, rows: &impl Rows<R>) -> R {
+    fn value<R: Real>(&self, rows: &impl PairInputs<R>) -> R {
         let mut last = Last(R::literal(0.0));
         self.outputs(rows, &mut last);
         last.0
@@ -206,12 +206,12 @@ impl<F: Radial<P>, const P: usize> Formula for OfDistance<F, P> {
     const RADIAL: bool = true;
 
     #[inline(always)]
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
         sink.put(self.0.eval(rows.r2(), rows.parameters()));
     }
 
     #[inline(always)]
-    fn with_slope<R: Real>(&self, rows: &impl Rows<R>) -> Option<(R, R)> {
+    fn with_slope<R: Real>(&self, rows: &impl PairInputs<R>) -> Option<(R, R)> {
         Some(super::kernels::value_and_slope(&self.0, rows.r2(), rows.parameters()))
     }
 
@@ -230,7 +230,7 @@ impl<F: Pairwise<P>, const P: usize> Formula for OfPair<F, P> {
     const RADIAL: bool = false;
 
     #[inline(always)]
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
         self.0.eval(rows, rows.parameters()).drain(sink);
     }
 
@@ -249,7 +249,7 @@ impl<F: Formula> Formula for Interpreted<F> {
     const RADIAL: bool = F::RADIAL;
     const COMPILES: bool = false;
 
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
         self.0.outputs(rows, sink);
     }
 

@@ -16,7 +16,9 @@ mod traced;
 pub use cutoff::Cutoff;
 pub(crate) use fixed::Fixed;
 pub use fixed::TestPair;
-pub use formula::{Formula, Interpreted, OfDistance, OfPair, Pair, Pairwise, Radial, Rows, Vector};
+pub use formula::{
+    Formula, Interpreted, OfDistance, OfPair, Pair, PairInputs, Pairwise, Radial, Vector,
+};
 pub(crate) use formula::{Last, nearest_image};
 pub use recorded::Recorded;
 pub use reverse::Wanted;

@@ -1,8 +1,7 @@
 //! A closure over the tracer as a formula.
 
-use super::traced::input;
-use super::{Declared, Formula, Rows};
-use crate::program::{Input, Op, Trace, Traced, trace};
+use super::{Declared, Formula, PairInputs};
+use crate::program::{Input, Trace, Traced, input, trace};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 /// A function of squared distance that was given as a closure.
@@ -29,15 +28,11 @@ impl Formula for Recorded {
     const RADIAL: bool = true;
     const COMPILES: bool = false;
 
-    fn outputs<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
-        let mut results = crate::program::Results::new(&self.0);
-        for (at, &op) in self.0.program.ops().iter().enumerate() {
-            match op {
-                Op::Input(_) => results.set(at, rows.r2()),
-                Op::Output(_, value, _) => sink.put(results.number(value)),
-                _ => results.compute(at),
-            }
-        }
+    fn outputs<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
+        assert!(R::RECORDS, "a closure runs only on the tracer");
+        let mut value = rows.r2();
+        R::visit_traced(&mut value, &mut |r2| *r2 = self.0.call(|_| *r2)[0]);
+        sink.put(value);
     }
 
     fn declared(&self) -> Option<Declared> {

@@ -2,7 +2,7 @@
 //!
 //! The engine only ever sums terms or keeps the smallest. Every other reduction is made of these.
 
-use super::{Formula, Rows, Vector};
+use super::{Formula, PairInputs, Vector};
 use crate::real::{Real, Sink};
 
 /// The most outputs, and the most values a row, that a compiled loop keeps in registers.
@@ -24,14 +24,14 @@ pub trait Term: Clone + Send + Sync + 'static {
     const HEADS: usize = 1;
 
     /// The costly part. If the formula is radial, it reads no more of the source than its distance.
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2];
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2];
 
     /// Hands the outputs to `sink`, given the `head` of the same rows.
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, head: [R; 2], sink: &mut impl Sink<R>);
+    fn tail<R: Real>(&self, rows: &impl PairInputs<R>, head: [R; 2], sink: &mut impl Sink<R>);
 
     /// Both parts at once.
     #[inline(always)]
-    fn eval<R: Real>(&self, rows: &impl Rows<R>, sink: &mut impl Sink<R>) {
+    fn eval<R: Real>(&self, rows: &impl PairInputs<R>, sink: &mut impl Sink<R>) {
         self.tail(rows, self.head(rows), sink);
     }
 }
@@ -47,12 +47,17 @@ impl<F: Formula> Term for Plain<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         [if const { F::RADIAL } { self.0.value(rows) } else { R::literal(0.0) }; 2]
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(
+        &self,
+        rows: &impl PairInputs<R>,
+        [value, _]: [R; 2],
+        sink: &mut impl Sink<R>,
+    ) {
         if const { F::RADIAL } {
             sink.put(value);
             if rows.mutual() {
@@ -75,12 +80,17 @@ impl<F: Formula> Term for Weighted<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         [self.0.value(rows); 2]
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(
+        &self,
+        rows: &impl PairInputs<R>,
+        [value, _]: [R; 2],
+        sink: &mut impl Sink<R>,
+    ) {
         for column in 0..rows.source_extras() {
             sink.put_product(value, rows.source_extra(column));
             if rows.mutual() {
@@ -101,12 +111,17 @@ impl<F: Formula> Term for Along<F> {
     const MUTUAL: bool = F::RADIAL;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         [self.0.value(rows); 2]
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(
+        &self,
+        rows: &impl PairInputs<R>,
+        [value, _]: [R; 2],
+        sink: &mut impl Sink<R>,
+    ) {
         let (displacement, pull) = (rows.displacement(), value * rows.source_extra(0));
         let push = if rows.mutual() { value * -rows.target_extra(0) } else { pull };
         for axis in 0..displacement.dimension() {
@@ -128,12 +143,17 @@ impl<F: Formula, const EXTRAS: usize> Term for Exponential<F, EXTRAS> {
     const OUTPUTS: usize = 1 + EXTRAS;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         [(self.0.value(rows) - rows.target_extra(0)).exp(); 2]
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(
+        &self,
+        rows: &impl PairInputs<R>,
+        [value, _]: [R; 2],
+        sink: &mut impl Sink<R>,
+    ) {
         sink.put(value);
         for column in 0..rows.source_extras() {
             sink.put_product(value, rows.source_extra(column));
@@ -152,12 +172,12 @@ impl<F: Formula> Term for Signed<F> {
     const RANKED: bool = true;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         [self.0.value(rows); 2]
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, _: &impl Rows<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(&self, _: &impl PairInputs<R>, [value, _]: [R; 2], sink: &mut impl Sink<R>) {
         sink.put(value * self.1);
     }
 }
@@ -176,12 +196,17 @@ impl<F: Formula> Term for Pullback<F> {
     const HEADS: usize = 2;
 
     #[inline(always)]
-    fn head<R: Real>(&self, rows: &impl Rows<R>) -> [R; 2] {
+    fn head<R: Real>(&self, rows: &impl PairInputs<R>) -> [R; 2] {
         self.0.with_slope(rows).expect("the formula is radial and compiles").into()
     }
 
     #[inline(always)]
-    fn tail<R: Real>(&self, rows: &impl Rows<R>, [value, slope]: [R; 2], sink: &mut impl Sink<R>) {
+    fn tail<R: Real>(
+        &self,
+        rows: &impl PairInputs<R>,
+        [value, slope]: [R; 2],
+        sink: &mut impl Sink<R>,
+    ) {
         let (displacement, weight) = (rows.displacement(), rows.source_extra(0));
         let own = if rows.mutual() { rows.target_extra(0) } else { weight };
         let (pull, push) = (slope * weight, slope * -own);

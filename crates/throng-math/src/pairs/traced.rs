@@ -1,21 +1,17 @@
 //! Pairs and vectors of any dimension for the tracer.
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::formula::nearest_image;
 use super::terms::Term;
-use super::{Layout, Pair, Rows, Vector};
-use crate::program::{Input, Op, Tape, Trace, Traced, fail, trace};
+use super::{Layout, Pair, PairInputs, Vector};
+use crate::program::{Input, Tape, Trace, Traced, fail, input, trace};
 use crate::real::{Output, Sink, sealed::Sealed};
 
 /// The program of `term` on rows of this layout, or why there is none.
 pub fn trace_term(term: &impl Term, layout: Layout) -> Result<Trace, String> {
     trace(|| term.eval(&TracedRows::new(layout), &mut ()))
-}
-
-pub(super) fn input(input: Input) -> Traced {
-    Tape::with(|tape| tape.push(Op::Input(input)))
 }
 
 /// A vector whose components are kept on the tape, so that it can be `Copy`.
@@ -86,13 +82,24 @@ impl Vector<Traced> for TracedVector {
 
 pub(super) struct TracedRows {
     layout: Layout,
-    displacement: OnceCell<TracedVector>,
-    r2: OnceCell<Traced>,
+    displacement: Cell<Option<TracedVector>>,
+    r2: Cell<Option<Traced>>,
+}
+
+/// What is in `cell`, or a new value if there is none, or its `sample` is from a loop that has ended.
+fn cached<T: Copy>(cell: &Cell<Option<T>>, sample: fn(T) -> Traced, make: impl FnOnce() -> T) -> T {
+    let known = cell.get().filter(|&value| {
+        let sample = sample(value);
+        Tape::with(|tape| tape.holds(sample))
+    });
+    let value = known.unwrap_or_else(make);
+    cell.set(Some(value));
+    value
 }
 
 impl TracedRows {
     pub(super) fn new(layout: Layout) -> Self {
-        Self { layout, displacement: OnceCell::new(), r2: OnceCell::new() }
+        Self { layout, displacement: Cell::new(None), r2: Cell::new(None) }
     }
 
     fn column(side: usize, column: usize) -> Traced {
@@ -120,10 +127,14 @@ impl Pair<Traced> for TracedRows {
     type Vector = TracedVector;
 
     fn r2(&self) -> Traced {
-        *self.r2.get_or_init(|| match self.layout.periodic {
-            true => self.displacement().dot(self.displacement()),
-            false => input(Input::Distance2),
-        })
+        cached(
+            &self.r2,
+            |r2| r2,
+            || match self.layout.periodic {
+                true => self.displacement().dot(self.displacement()),
+                false => input(Input::Distance2),
+            },
+        )
     }
 
     fn displacement(&self) -> TracedVector {
@@ -135,7 +146,7 @@ impl Pair<Traced> for TracedRows {
                 delta
             }
         };
-        *self.displacement.get_or_init(|| self.vector(component))
+        cached(&self.displacement, |vector| vector.get(0), || self.vector(component))
     }
 
     fn target_position(&self) -> TracedVector {
@@ -158,7 +169,7 @@ impl Pair<Traced> for TracedRows {
     }
 }
 
-impl Rows<Traced> for TracedRows {
+impl PairInputs<Traced> for TracedRows {
     fn parameter(&self, index: usize) -> Traced {
         input(Input::Parameter(index))
     }

@@ -1,10 +1,10 @@
 //! Rewriting a program in the operations that a device really has.
 
-use super::{Binary, Draw, Id, Op, Replay, Trace, Traced, Unary, trace};
-use crate::real::Real;
+use super::{Binary, Draw, Id, Op, Side, Trace, Traced, Unary};
 use crate::real::elementary::{self, Exponent};
+use crate::real::{Real, special};
 
-/// What a device cannot be trusted with, besides powers: those of negative numbers differ everywhere.
+/// What a device cannot be trusted with, besides powers and the special functions, which differ everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Missing {
     /// Nothing else.
@@ -17,20 +17,31 @@ pub enum Missing {
 }
 
 impl Trace {
-    /// The same formula without powers, the reactions on sources, and what is `missing`.
-    pub fn lowered(&self, missing: Missing) -> Result<Self, String> {
+    /// The same formula without powers, special functions, the reactions on sources, and what is
+    /// `missing`, for f64 if `double`.
+    pub fn lowered(&self, missing: Missing, double: bool) -> Result<Self, String> {
         let mut lowered = self.clone();
         let found = |test: fn(&Op) -> bool, trace: &Self| trace.program.ops().iter().any(test);
-        if found(
-            |op| matches!(op, Op::Binary(Binary::Pow, ..) | Op::Output(super::Side::Source, ..)),
-            self,
-        ) {
-            lowered = self.rewritten(|op, results| match op {
-                Op::Binary(Binary::Pow, x, y) => {
-                    Some(elementary::powf(results.number(x), results.number(y)))
+        let composite = |op: &Op| match op {
+            Op::Unary(op, _) => op.is_special(),
+            Op::Binary(op, ..) => matches!(op, Binary::Pow | Binary::Atan2 | Binary::Hypot),
+            _ => matches!(op, Op::Output(Side::Source, ..)),
+        };
+        if found(composite, self) {
+            lowered = self.rewritten(|op, results| {
+                let number = |id| results.number(id);
+                match op {
+                    Op::Binary(Binary::Pow, x, y) => Some(elementary::powf(number(x), number(y))),
+                    Op::Binary(Binary::Atan2, y, x) => {
+                        Some(special::atan2(number(y), number(x), double))
+                    }
+                    Op::Binary(Binary::Hypot, x, y) => {
+                        Some(special::hypot(number(x), number(y), double))
+                    }
+                    Op::Unary(op, x) => composed(op).map(|function| function(number(x), double)),
+                    Op::Output(Side::Source, a, _) => Some(number(a)),
+                    _ => None,
                 }
-                Op::Output(super::Side::Source, a, _) => Some(results.number(a)),
-                _ => None,
             })?;
         }
         let function =
@@ -60,15 +71,25 @@ impl Trace {
     /// Whether this is the probability that a normal number is made from, which is below 1/2.
     fn is_tail(&self, id: Id) -> bool {
         let ops = self.program.ops();
-        matches!(ops[id as usize], Op::Unary(Unary::Abs, a) if ops[a as usize] == Op::Draw(Draw::Tail))
+        matches!(ops[id as usize], Op::Unary(Unary::Abs, a) if matches!(ops[a as usize], Op::Draw(Draw::Tail, _)))
     }
+}
 
-    fn rewritten(
-        &self,
-        replace: impl FnMut(Op, &Replay) -> Option<Traced>,
-    ) -> Result<Self, String> {
-        trace(|| drop(Replay::run(self, replace)))
-    }
+/// How a special function is made from the others.
+fn composed(op: Unary) -> Option<fn(Traced, bool) -> Traced> {
+    Some(match op {
+        Unary::Tan => special::tan,
+        Unary::Tanh => special::tanh,
+        Unary::Asin => special::asin,
+        Unary::Acos => special::acos,
+        Unary::Atan => special::atan,
+        Unary::Erf => special::erf,
+        Unary::Erfc => special::erfc,
+        Unary::Ln1p => special::ln_1p,
+        Unary::ExpM1 => special::exp_m1,
+        Unary::Cbrt => special::cbrt,
+        _ => return None,
+    })
 }
 
 /// NaN where the argument is too large to reduce, which is better than a wrong number.
@@ -103,7 +124,7 @@ fn exp(x: Traced) -> Traced {
     let n = (bounded * Traced::literal(std::f64::consts::LOG2_E)).round_ties_even();
     let exponent = n - Traced::literal(1.0);
     let (down, mut left) = (exponent.lower(Traced::literal(0.0)), exponent.abs());
-    let mut value = elementary::twice_exp_of_rest(bounded, n, true);
+    let mut value = elementary::shader_twice_exp_of_rest(bounded, n);
     for (step, power) in ladder() {
         let (taken, factor) =
             (left.greater_equal(step), Traced::select(down, power.recip(), power));

@@ -18,9 +18,13 @@ pub enum Input {
     Distance2,
     /// A parameter of the formula.
     Parameter(usize),
+    /// A column of the one row that a row formula sees.
+    Column(usize),
+    /// The index of that row.
+    Index,
 }
 
-/// A kind of random number. Each draw takes the sample's next slot of the stream.
+/// A kind of random number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Draw {
     /// Uniform in [0, 1).
@@ -32,7 +36,7 @@ pub enum Draw {
 /// Whose row an output belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
-    /// The target's; also the side of a sample's outputs.
+    /// The target's; also the side of a row's outputs.
     Target,
     /// The source's, for traversals that visit each pair once.
     Source,
@@ -54,6 +58,16 @@ pub enum Unary {
     Ln,
     Sin,
     Cos,
+    Tan,
+    Tanh,
+    Asin,
+    Acos,
+    Atan,
+    Erf,
+    Erfc,
+    Ln1p,
+    ExpM1,
+    Cbrt,
 }
 
 /// A function of two numbers.
@@ -65,6 +79,19 @@ pub enum Binary {
     Mul,
     Div,
     Pow,
+    Atan2,
+    Hypot,
+}
+
+/// A function of two words, which wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Integer {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
 }
 
 /// A comparison.
@@ -76,7 +103,8 @@ pub enum Compare {
     Equal,
 }
 
-/// One step of a program.
+/// One step of a program. Its result is a number, a mask, or a *word*: a `u32` that is the same
+/// for all rows, and counts rounds and draws.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A number that is given.
@@ -85,8 +113,20 @@ pub enum Op {
     Constant(u32),
     /// The bits of an `f64` that is part of the structure. It is finite in `f32` too.
     Literal(u64),
-    /// The next random number.
-    Draw(Draw),
+    /// A slot of `Trace::words`.
+    Word(u32),
+    /// A word that is part of the structure.
+    WordLiteral(u32),
+    /// A function of two words.
+    Integer(Integer, Id, Id),
+    /// A word as a number.
+    Float(Id),
+    /// The row's random number in the slot of the stream that a word names.
+    Draw(Draw, Id),
+    /// The entry of a table at the whole part of a number, which is clamped. NaN is taken as 0.
+    Lookup(u32, Id),
+    /// Adds a whole number, the last operand, to the entry of a list of counters that `Lookup` would read.
+    Tally(u32, Id, Id),
     /// A function of one number.
     Unary(Unary, Id),
     /// A function of two.
@@ -105,8 +145,12 @@ pub enum Op {
     Select(Id, Id, Id),
     /// A variable of the loop that follows, with its first value.
     Carry(Id),
-    /// Repeats what stands before the matching `End`, as often as this slot of `Trace::counts` says.
-    Loop(u32),
+    /// Repeats what stands before the matching `End` as often as a word says, which is at most this
+    /// slot of `Trace::bounds`. Its result is a word, the index of the round.
+    Loop(Id, u32),
+    /// Where the mask fails, no further round of the loop changes anything. So once it fails for all
+    /// the rows at hand, the loop may be left.
+    Exit(Id),
     /// Sets a `Carry` for the next round.
     Next(Id, Id),
     /// Ends a loop.
@@ -123,9 +167,16 @@ impl Op {
             Self::Input(_)
             | Self::Constant(_)
             | Self::Literal(_)
-            | Self::Draw(_)
-            | Self::Loop(_)
+            | Self::Word(_)
+            | Self::WordLiteral(_)
             | Self::End => self,
+            Self::Integer(op, a, b) => Self::Integer(op, f(a), f(b)),
+            Self::Float(a) => Self::Float(f(a)),
+            Self::Draw(draw, slot) => Self::Draw(draw, f(slot)),
+            Self::Lookup(table, index) => Self::Lookup(table, f(index)),
+            Self::Tally(list, index, amount) => Self::Tally(list, f(index), f(amount)),
+            Self::Loop(count, bound) => Self::Loop(f(count), bound),
+            Self::Exit(mask) => Self::Exit(f(mask)),
             Self::Unary(op, a) => Self::Unary(op, f(a)),
             Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
             Self::MulAdd(a, b, c) => Self::MulAdd(f(a), f(b), f(c)),
@@ -148,13 +199,25 @@ impl Op {
         });
     }
 
-    /// Whether the operation matters even if nothing reads its result.
-    pub fn has_effect(self) -> bool {
-        matches!(
+    /// Whether its result is a number that may depend on the inputs.
+    pub fn is_variable(self) -> bool {
+        let is_computed = matches!(
             self,
-            Self::Draw(_)
+            Self::Unary(..) | Self::Binary(..) | Self::MulAdd(..) | Self::Select(..)
+        );
+        is_computed || matches!(self, Self::Input(_) | Self::Lookup(..) | Self::Carry(_))
+    }
+
+    /// Whether its result follows from its operands and the program's numbers, and is all that it does.
+    pub fn is_pure(self) -> bool {
+        !matches!(
+            self,
+            Self::Input(_)
+                | Self::Draw(..)
+                | Self::Tally(..)
                 | Self::Carry(_)
-                | Self::Loop(_)
+                | Self::Loop(..)
+                | Self::Exit(_)
                 | Self::Next(..)
                 | Self::End
                 | Self::Output(..)
@@ -162,10 +225,54 @@ impl Op {
     }
 }
 
-impl Unary {
-    /// The function's value at `x`.
+impl Integer {
+    /// The function's value at `a` and `b`.
     #[inline(always)]
+    pub fn apply(self, a: u32, b: u32) -> u32 {
+        match self {
+            Self::Add => a.wrapping_add(b),
+            Self::Sub => a.wrapping_sub(b),
+            Self::Mul => a.wrapping_mul(b),
+            Self::Div => a / b,
+            Self::Min => a.min(b),
+        }
+    }
+}
+
+impl Unary {
+    /// Whether it is one of the functions that are made from the others, on every device.
+    #[inline(always)]
+    pub fn is_special(self) -> bool {
+        use Unary::{Acos, Asin, Atan, Cbrt, Erf, Erfc, ExpM1, Ln1p, Tan, Tanh};
+        matches!(self, Tan | Tanh | Asin | Acos | Atan | Erf | Erfc | Ln1p | ExpM1 | Cbrt)
+    }
+
+    /// The function's value at `x`.
     pub fn apply<R: Real>(self, x: R) -> R {
+        if self.is_special() { self.apply_special(x) } else { self.apply_plain(x) }
+    }
+
+    /// The same for a special function. They are apart because they are slow to compile.
+    #[inline(always)]
+    pub(crate) fn apply_special<R: Real>(self, x: R) -> R {
+        match self {
+            Self::Tan => x.tan(),
+            Self::Tanh => x.tanh(),
+            Self::Asin => x.asin(),
+            Self::Acos => x.acos(),
+            Self::Atan => x.atan(),
+            Self::Erf => x.erf(),
+            Self::Erfc => x.erfc(),
+            Self::Ln1p => x.ln_1p(),
+            Self::ExpM1 => x.exp_m1(),
+            Self::Cbrt => x.cbrt(),
+            _ => unreachable!("a plain function"),
+        }
+    }
+
+    /// The same for any other.
+    #[inline(always)]
+    pub(crate) fn apply_plain<R: Real>(self, x: R) -> R {
         match self {
             Self::Copy => x,
             Self::Neg => -x,
@@ -179,20 +286,31 @@ impl Unary {
             Self::Ln => x.ln(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
+            _ => unreachable!("a special function"),
         }
     }
 }
 
 impl Binary {
     /// The function's value at `a` and `b`.
-    #[inline(always)]
     pub fn apply<R: Real>(self, a: R, b: R) -> R {
+        match self {
+            Self::Atan2 => a.atan2(b),
+            Self::Hypot => a.hypot(b),
+            _ => self.apply_plain(a, b),
+        }
+    }
+
+    /// The same for any but those two, which are slow to compile.
+    #[inline(always)]
+    pub(crate) fn apply_plain<R: Real>(self, a: R, b: R) -> R {
         match self {
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a * b,
             Self::Div => a / b,
             Self::Pow => a.powf(b),
+            Self::Atan2 | Self::Hypot => unreachable!("a special function"),
         }
     }
 }

@@ -20,6 +20,10 @@ pub enum Stream {
     Sequence = 4,
     /// Shuffles and the sampling of rows.
     Rows = 5,
+    /// The scrambles of Sobol points.
+    Scrambles = 6,
+    /// The key of the samples that an importance grid learns from.
+    Learning = 7,
 }
 
 impl Stream {
@@ -30,7 +34,8 @@ impl Stream {
         philox(counter, [key.0 as u32, (key.0 >> 32) as u32])
     }
 
-    fn derive(self, key: Key, index: u64) -> Key {
+    /// The key of this stream under `key` that belongs to `index`.
+    pub fn derive(self, key: Key, index: u64) -> Key {
         let [low, high, ..] = self.block(key, index, 0);
         Key(u64::from(high) << 32 | u64::from(low))
     }

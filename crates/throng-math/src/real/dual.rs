@@ -4,6 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::Real;
 use super::sealed::Sealed;
+use crate::program::{Traced, TracedMask};
 
 /// A number with its derivative by one variable.
 ///
@@ -150,6 +151,7 @@ impl<R: Real> Sealed for Dual<R> {}
 
 impl<R: Real> Real for Dual<R> {
     type Mask = R::Mask;
+    const RECORDS: bool = R::RECORDS;
 
     #[inline(always)]
     fn constant(value: f64) -> Self {
@@ -266,4 +268,76 @@ impl<R: Real> Real for Dual<R> {
             ..self.chain_steeply(value, by_base) + exponent.chain_steeply(value, by_exponent)
         }
     }
+
+    methods! {
+        tan(self) -> Self = {
+            let value = self.value.tan();
+            self.chain(value, value.mul_add(value, R::literal(1.0)))
+        };
+        asin(self) -> Self = self.chain(self.value.asin(), arcsine_rate(self.value));
+        acos(self) -> Self = self.chain(self.value.acos(), -arcsine_rate(self.value));
+        atan(self) -> Self =
+            self.chain_steeply(self.value.atan(), self.value.mul_add(self.value, R::literal(1.0)).recip());
+        // 1 − tanh² would lose all its digits in the tails.
+        tanh(self) -> Self = {
+            let decay = (self.value.abs() * R::literal(-2.0)).exp();
+            self.chain_steeply(self.value.tanh(), decay * R::literal(4.0) / (decay + R::literal(1.0)).square())
+        };
+        erf(self) -> Self = self.chain_steeply(self.value.erf(), bell(self.value));
+        erfc(self) -> Self = self.chain_steeply(self.value.erfc(), -bell(self.value));
+        ln_1p(self) -> Self = Self {
+            steep: self.slope.is_some(),
+            ..self.chain(self.value.ln_1p(), (self.value + R::literal(1.0)).recip())
+        };
+        exp_m1(self) -> Self = self.chain_steeply(self.value.exp_m1(), self.value.exp());
+        cbrt(self) -> Self = {
+            let root = self.value.cbrt();
+            self.chain(root, share(R::literal(1.0 / 3.0), root.square()))
+        };
+        atan2(self, x: impl Into<Self>) -> Self = {
+            let x = x.into();
+            let length = self.value.hypot(x.value);
+            let (by_y, by_x) = (share(share(x.value, length), length), share(share(-self.value, length), length));
+            let value = self.value.atan2(x.value);
+            Self { value, ..self.chain_steeply(value, by_y) + x.chain_steeply(value, by_x) }
+        };
+        hypot(self, other: impl Into<Self>) -> Self = {
+            let other = other.into();
+            let value = self.value.hypot(other.value);
+            Self { value, ..self.chain(value, share(self.value, value)) + other.chain(value, share(other.value, value)) }
+        };
+        holds_anywhere(mask: R::Mask) -> bool = R::holds_anywhere(mask);
+        // Any round may give it a slope, and a steep one.
+        as_state(number: Self) -> Self =
+            Self { value: R::as_state(number.value), slope: Some(R::as_state(number.derivative())), steep: true };
+    }
+
+    fn visit_traced(number: &mut Self, visit: &mut dyn FnMut(&mut Traced)) {
+        for part in std::iter::once(&mut number.value).chain(&mut number.slope) {
+            R::visit_traced(part, visit);
+        }
+    }
+
+    fn traced_mask(mask: R::Mask) -> Option<TracedMask> {
+        R::traced_mask(mask)
+    }
+}
+
+/// `part / whole`, or 0 where `whole` is: at a cusp, as with the square root.
+#[inline(always)]
+fn share<R: Real>(part: R, whole: R) -> R {
+    let zero = R::literal(0.0);
+    R::select(whole.equal(zero), zero, part / whole)
+}
+
+#[inline(always)]
+fn arcsine_rate<R: Real>(x: R) -> R {
+    let one = R::literal(1.0);
+    ((one - x) * (one + x)).sqrt().recip()
+}
+
+/// The derivative of the error function.
+#[inline(always)]
+fn bell<R: Real>(x: R) -> R {
+    (-x.square()).exp() * R::literal(std::f64::consts::FRAC_2_SQRT_PI)
 }

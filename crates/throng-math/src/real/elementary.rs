@@ -46,6 +46,18 @@ fn ln_2(double: bool) -> [f64; 2] {
 /// `2 e^x / 2^n`, where `n` is the whole number nearest to `x / ln(2)`.
 #[inline(always)]
 pub fn twice_exp_of_rest<R: Real>(x: R, n: R, double: bool) -> R {
+    twice_exp(reduce(x, n, &ln_2(double)), double)
+}
+
+/// The same in f64, for a device that reorders sums; see [`shader_sine`].
+pub fn shader_twice_exp_of_rest<R: Real>(x: R, n: R) -> R {
+    let ([high, low], one) = (ln_2(true), R::constant(1.0));
+    twice_exp(reduce(reduce(x, n, &[high]) * one, n, &[low]), true)
+}
+
+/// `2 e^r` for `|r| <= ln(2) / 2`.
+#[inline(always)]
+fn twice_exp<R: Real>(r: R, double: bool) -> R {
     // One, then Chebyshev fits of (e^r - 1) / r for |r| <= ln(2) / 2.
     const SINGLE: [f64; 6] = [
         1.0,
@@ -69,7 +81,7 @@ pub fn twice_exp_of_rest<R: Real>(x: R, n: R, double: bool) -> R {
         2.7626495546432196e-7,
         2.5105312729622103e-8,
     ];
-    let (r, series) = (reduce(x, n, &ln_2(double)), if double { &DOUBLE[..] } else { &SINGLE });
+    let series = if double { &DOUBLE[..] } else { &SINGLE };
     // Terms are taken in pairs, which halves the chain of dependent instructions.
     let (square, mut k) = (r * r, series.len() - 2);
     let mut value = r.mul_add(R::literal(2.0 * series[k + 1]), R::literal(2.0 * series[k]));

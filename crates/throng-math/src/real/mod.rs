@@ -40,6 +40,7 @@ pub(crate) use mixed_operators;
 
 mod dual;
 pub(crate) mod elementary;
+mod loops;
 mod output;
 mod scalar;
 pub(crate) mod special;
@@ -48,6 +49,7 @@ use std::ops::{
     Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign,
 };
 
+use crate::program::{Traced, TracedMask};
 pub use dual::Dual;
 pub use output::{Output, Sink};
 pub use scalar::F32;
@@ -71,7 +73,7 @@ pub(crate) mod sealed {
 /// }
 /// ```
 ///
-/// Nor can a literal stand on the left of an operator:
+/// Nor can a literal stand on the left of an operator, except in a closure, whose numbers are [`Traced`]:
 ///
 /// ```compile_fail,E0277
 /// # use throng_math::real::Real;
@@ -120,6 +122,10 @@ pub trait Real:
         + BitAnd<Output = Self::Mask>
         + BitOr<Output = Self::Mask>
         + Not<Output = Self::Mask>;
+
+    /// Whether operations are recorded, and not computed.
+    #[doc(hidden)]
+    const RECORDS: bool = false;
 
     /// The number `value`, rounded to the precision of the computation.
     fn constant(value: f64) -> Self;
@@ -194,6 +200,42 @@ pub trait Real:
     /// The cosine, of radians.
     fn cos(self) -> Self;
 
+    /// The tangent, of radians.
+    fn tan(self) -> Self;
+
+    /// The arcsine, from −π/2 to π/2.
+    fn asin(self) -> Self;
+
+    /// The arccosine, from 0 to π.
+    fn acos(self) -> Self;
+
+    /// The arctangent, from −π/2 to π/2.
+    fn atan(self) -> Self;
+
+    /// The hyperbolic tangent.
+    fn tanh(self) -> Self;
+
+    /// The error function.
+    fn erf(self) -> Self;
+
+    /// One less the error function, accurate far into the tail.
+    fn erfc(self) -> Self;
+
+    /// `ln(1 + self)`, accurate near 0.
+    fn ln_1p(self) -> Self;
+
+    /// `exp(self) - 1`, accurate near 0.
+    fn exp_m1(self) -> Self;
+
+    /// The cube root. Its derivative at 0 is taken to be 0.
+    fn cbrt(self) -> Self;
+
+    /// The angle of the point (`x`, `self`), from −π to π.
+    fn atan2(self, x: impl Into<Self>) -> Self;
+
+    /// The length of the vector (`self`, `other`), whose squares may overflow or underflow.
+    fn hypot(self, other: impl Into<Self>) -> Self;
+
     /// `self` to the power `exponent`. A negative base needs a whole exponent.
     fn powf(self, exponent: impl Into<Self>) -> Self;
 
@@ -239,4 +281,98 @@ pub trait Real:
         let min = min.into();
         Self::select(self.lower(min), min, self)
     }
+
+    /// The smaller of the two. As with `f64::min`, a NaN gives way to a number.
+    #[inline(always)]
+    fn min(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        Self::select(is_number(self), self.clamp_max(other), other)
+    }
+
+    /// The larger of the two. As with `f64::max`, a NaN gives way to a number.
+    #[inline(always)]
+    fn max(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        Self::select(is_number(self), self.clamp_min(other), other)
+    }
+
+    /// −1 below 0, NaN at NaN, and 1 elsewhere, which includes −0.
+    #[inline(always)]
+    fn signum(self) -> Self {
+        let (zero, one) = (Self::literal(0.0), Self::literal(1.0));
+        Self::select(self.lower(zero), -one, Self::select(is_number(self), one, self))
+    }
+
+    /// Applies `body` to `state`, `count` times. It is also given the index of the round, from 0.
+    ///
+    /// A `for` loop works too, but is unrolled into the kernel; this one stays a loop. So `body` must
+    /// do the same in every round, and whatever changes must be in `state`, or follow from the index.
+    /// Put `#[inline(always)]` before a `body` of over fifty operations.
+    ///
+    /// ```
+    /// # use throng_math::real::Real;
+    /// fn factorial<R: Real>(n: u32) -> R {
+    ///     R::repeat(n, [R::constant(1.0)], |round, [product]| [product * (round + 1.0)])[0]
+    /// }
+    /// assert_eq!(factorial::<f64>(5), 120.0);
+    /// ```
+    #[inline(always)]
+    fn repeat<const N: usize>(
+        count: u32,
+        state: [Self; N],
+        body: impl FnMut(Self, [Self; N]) -> [Self; N],
+    ) -> [Self; N] {
+        loops::repeat(count, state, None::<fn([Self; N]) -> Self::Mask>, body)
+    }
+
+    /// As [`repeat`](Self::repeat), but a row keeps its state from the round in which `condition`
+    /// fails for it. The loop ends once it has failed for all the rows that are computed together.
+    ///
+    /// ```
+    /// # use throng_math::real::Real;
+    /// fn halvings<R: Real>(x: R) -> R {
+    ///     let start = [x, R::constant(0.0)];
+    ///     R::repeat_while(100, start, |[x, _]| x.greater(1.0), |_, [x, n]| [x * 0.5, n + 1.0])[1]
+    /// }
+    /// assert_eq!(halvings(10.0), 4.0);
+    /// ```
+    #[inline(always)]
+    fn repeat_while<const N: usize>(
+        count: u32,
+        state: [Self; N],
+        condition: impl Fn([Self; N]) -> Self::Mask,
+        body: impl FnMut(Self, [Self; N]) -> [Self; N],
+    ) -> [Self; N] {
+        loops::repeat(count, state, Some(condition), body)
+    }
+
+    /// Whether `mask` holds for any of the numbers that are being computed.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn holds_anywhere(_mask: Self::Mask) -> bool {
+        true
+    }
+
+    /// `number` in the form that it keeps from round to round of a loop.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_state(number: Self) -> Self {
+        number
+    }
+
+    /// Calls `visit` on each recorded number that `number` is made of.
+    #[doc(hidden)]
+    fn visit_traced(_number: &mut Self, _visit: &mut dyn FnMut(&mut Traced)) {}
+
+    /// `mask`, if it is a recorded one.
+    #[doc(hidden)]
+    fn traced_mask(_mask: Self::Mask) -> Option<TracedMask> {
+        None
+    }
+}
+
+/// Where `x` is not NaN. A shader compiler may take `x == x` to be true, but is not told of this infinity.
+#[inline(always)]
+pub(crate) fn is_number<R: Real>(x: R) -> R::Mask {
+    x.lower_equal(R::constant(f64::INFINITY))
 }

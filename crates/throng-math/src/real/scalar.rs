@@ -34,11 +34,24 @@ macro_rules! scalar {
             fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
                 $wrap(<$float>::mul_add($unwrap(self), $unwrap(factor.into()), $unwrap(addend.into())))
             }
-            fn powf(self, exponent: impl Into<Self>) -> Self {
-                $wrap(<$float>::powf($unwrap(self), $unwrap(exponent.into())))
+            fn erf(self) -> Self {
+                Self::constant(super::special::erf(f64::from($unwrap(self)), true))
             }
-            scalar!(@unary $float, $wrap, $unwrap, abs floor round_ties_even sqrt exp ln sin cos);
+            fn erfc(self) -> Self {
+                Self::constant(super::special::erfc(f64::from($unwrap(self)), true))
+            }
+            fn holds_anywhere(mask: bool) -> bool {
+                mask
+            }
+            scalar!(@binary $float, $wrap, $unwrap, powf atan2 hypot);
+            scalar!(@unary $float, $wrap, $unwrap,
+                abs floor round_ties_even sqrt exp ln sin cos tan tanh asin acos atan ln_1p exp_m1 cbrt);
         }
+    };
+    (@binary $float:ty, $wrap:expr, $unwrap:expr, $($name:ident)*) => {
+        $(fn $name(self, other: impl Into<Self>) -> Self {
+            $wrap(<$float>::$name($unwrap(self), $unwrap(other.into())))
+        })*
     };
     (@unary $float:ty, $wrap:expr, $unwrap:expr, $($name:ident)*) => {
         $(fn $name(self) -> Self {

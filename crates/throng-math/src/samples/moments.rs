@@ -52,6 +52,9 @@ pub struct Partial {
 }
 
 impl Partial {
+    /// What stands for sums that were not taken, so that the samples are looked at.
+    pub const UNKNOWN: Self = Self { shift: f64::NAN, sum: f64::NAN, squares: f64::NAN };
+
     /// The moments of these `count` samples. `None` if a sample was not finite, or the squares
     /// left the range of f32; then the samples themselves have to be looked at.
     pub fn moments(self, count: u64) -> Option<Moments> {
@@ -64,19 +67,4 @@ impl Partial {
             squares,
         })
     }
-}
-
-/// The moments that go with `partials`, which are `[chunks, outputs]` over `samples`.
-pub fn moments_of_chunks(
-    partials: &[Partial],
-    samples: std::ops::Range<u64>,
-    length: u64,
-    outputs: usize,
-) -> Vec<Option<Moments>> {
-    let chunks = super::cpu::chunks(samples, length).zip(partials.chunks_exact(outputs));
-    chunks
-        .flat_map(|(chunk, partials)| {
-            partials.iter().map(move |partial| partial.moments(chunk.end - chunk.start))
-        })
-        .collect()
 }

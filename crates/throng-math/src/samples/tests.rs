@@ -1,12 +1,17 @@
 //! The stream on lanes against the scalar generator, on every instruction set present.
 
-use super::cpu::{CHUNK, Problem, chunks};
 use super::draws::{philox, round_keys};
-use super::{Draws, Integrand, Moments, recipe, trace_integrand};
+use super::{
+    Axis, Domain, Draws, Function, Grid, InDomain, Integrand, Mapping, Moments, OfDraws, Sobol,
+    Source, recipe,
+};
 use crate::lanes::{Element, Isa, Register, WithRegister, Words};
 use crate::program::Draw;
 use crate::random::{KNOWN_ANSWERS, Key, Stream};
 use crate::real::{Output, Real, elementary};
+use crate::rows::cpu::{CHUNK, Problem};
+use crate::rows::tests::{bare, values};
+use crate::rows::{Shape, chunks, trace_kernel, trace_row};
 
 struct KnownAnswers;
 
@@ -58,11 +63,13 @@ fn check_walk<E: Element>(tolerance: f64) {
         let bits = u64::from(high >> 5) << 26 | u64::from(low >> 6);
         (if E::DOUBLE { bits } else { bits >> 29 << 29 }) as f64 / 2f64.powi(53)
     };
-    let trace = trace_integrand(&Walk, E::DOUBLE).unwrap();
+    let (trace, source) = (
+        trace_kernel(&OfDraws(&Walk), Shape { tables: 0, double: E::DOUBLE }).unwrap(),
+        Source::Philox(key),
+    );
     for isa in Isa::available() {
-        let problem = Problem { isa, double: E::DOUBLE, key, trace: &trace, compiled: None };
-        let values: Vec<f64> =
-            problem.values::<E>(samples.clone()).into_iter().map(Into::into).collect();
+        let problem = bare::<E>(isa, &trace, &source);
+        let values = values::<E>(&problem, samples.clone());
         for (sample, row) in samples.clone().zip(values.chunks(3)) {
             assert_eq!(row[0], uniform(sample, 0));
             assert!(
@@ -72,7 +79,7 @@ fn check_walk<E: Element>(tolerance: f64) {
         let partials = problem.partials(samples.clone());
         if isa.is_vector() {
             assert_eq!(
-                Problem { compiled: Some(&Walk), ..problem }.partials(samples.clone()),
+                Problem { compiled: Some(&OfDraws(&Walk)), ..problem }.partials(samples.clone()),
                 partials
             );
         }
@@ -134,6 +141,81 @@ fn extreme_bits_give_a_uniform_below_one_and_a_finite_normal() {
                 (0.0..1.0).contains(&uniform) && normal.abs() < 9.1,
                 "{bits:x} gave {uniform} and {normal}"
             );
+        }
+    }
+}
+
+#[test]
+fn sobol_points_are_those_of_scipy() {
+    // From `scipy.stats.qmc.Sobol(1024, scramble=False, bits=32)`, times 2³².
+    let known: [(u64, [u32; 6]); 2] = [
+        (1000, [943718400, 415236096, 2227175424, 3862953984, 3300917248, 3066036224]),
+        (123457, [2261286912, 2932375552, 3467149312, 4140597248, 135561216, 4067196928]),
+    ];
+    let trace = trace_row(Shape { tables: 0, double: true }, |row| {
+        let all: Vec<_> = (0..Sobol::DIMENSIONS).map(|_| row.uniform()).collect();
+        [0, 1, 2, 7, 100, 1023].map(|dimension| all[dimension])
+    });
+    let (trace, source) = (trace.unwrap(), Source::Sobol(Sobol::new(Sobol::DIMENSIONS, None)));
+    for (isa, (point, words)) in
+        Isa::available().into_iter().flat_map(|isa| known.map(|known| (isa, known)))
+    {
+        let got = values::<f64>(&bare::<f64>(isa, &trace, &source), point..point + 1);
+        assert_eq!(got, words.map(|word| f64::from(word) / 2f64.powi(32)));
+    }
+}
+
+#[test]
+fn a_scramble_keeps_one_point_in_every_box() {
+    let trace = trace_row(Shape::default(), |row| [row.uniform(), row.uniform()]).unwrap();
+    let wide = trace_row(Shape { tables: 0, double: true }, |row| row.open_point::<30>()).unwrap();
+    let source = Source::Sobol(Sobol::new(30, Some((Key::new(5), 0))));
+    let each = Isa::available()
+        .into_iter()
+        .map(|isa| values::<f64>(&bare::<f64>(isa, &wide, &source), 250..600));
+    assert!(each.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1]));
+    for (isa, scramble) in Isa::available().into_iter().zip(0..) {
+        let source = Source::Sobol(Sobol::new(2, Some((Key::new(5), scramble))));
+        let points = values::<f32>(&bare::<f32>(isa, &trace, &source), 1024..2048);
+        for columns in [1.0, 8.0, 32.0, 1024.0] {
+            let cell =
+                |point: &[f64]| ((point[0] * columns) as u32, (point[1] * 1024.0 / columns) as u32);
+            assert_eq!(
+                points.chunks(2).map(cell).collect::<std::collections::HashSet<_>>().len(),
+                1024
+            );
+        }
+    }
+}
+
+#[test]
+fn compiled_integrals_have_the_bits_of_interpreted_ones() {
+    struct Bump;
+    impl Function<2> for Bump {
+        #[inline(always)]
+        fn eval<R: Real>(&self, [x, y]: [R; 2]) -> R {
+            (x * x - y).exp()
+        }
+    }
+    let tables = Grid::even(2).tables();
+    let sources =
+        [Source::Philox(Key::new(1)), Source::Sobol(Sobol::new(2, Some((Key::new(1), 0))))];
+    let cases = [
+        (0.0..3.0, Mapping::Even),
+        (1.0..f64::INFINITY, Mapping::Even),
+        (-1.0..2.0, Mapping::Learning),
+    ];
+    for (source, (side, mapping)) in
+        sources.iter().flat_map(|source| cases.clone().map(|case| (source, case)))
+    {
+        let axes = [0.0..0.5, side].map(|side| Axis::new(&side, true).unwrap());
+        let kernel = InDomain(&Bump, Domain { axes, mapping, double: true });
+        let trace = trace_kernel(&kernel, Shape { tables: 2, double: true }).unwrap();
+        let tables = tables.each_ref().map(|table| bytemuck::cast_slice(table));
+        for isa in Isa::available().into_iter().filter(|isa| isa.is_vector()) {
+            let problem = Problem { tables: &tables, ..bare::<f64>(isa, &trace, source) };
+            let compiled = Problem { compiled: Some(&kernel), ..problem };
+            assert_eq!(values::<f64>(&compiled, 5..700), values::<f64>(&problem, 5..700));
         }
     }
 }

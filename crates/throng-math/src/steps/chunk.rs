@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::field::Pusher;
 use super::watch::{HARD, is_unresolved};
 use super::{Buffer, Health, Seating, Stage, Stages};
 use crate::lanes::{Element, Isa, Pack, Register};
+use crate::program::Trace;
 use crate::real::Real;
 use crate::samples::fill_normals;
 
@@ -31,6 +33,8 @@ pub(super) struct Packing<E> {
     pub length: usize,
     /// What the noise of each body is multiplied by, if there is any.
     pub noise: Vec<E>,
+    /// The external field that is added to each force, if there is one.
+    pub field: Option<Trace>,
 }
 
 impl<E: Element> Packing<E> {
@@ -69,6 +73,7 @@ impl<E: Element> Packing<E> {
         data: &mut [E],
         force: Force<'_, E>,
     ) {
+        let mut field = self.field.as_ref().map(Pusher::<S>::new);
         for step in 0..steps {
             for stage in &stages.list {
                 match *stage {
@@ -76,9 +81,18 @@ impl<E: Element> Packing<E> {
                         let terms = (&stages.rates[terms.clone()], &stages.factors[terms.clone()]);
                         self.sum::<S>(data, to, base, terms);
                     }
-                    Stage::Force { to, positions, .. } => {
-                        let [positions, to] = self.both(data, [positions, to]);
-                        chunk.health.in_reach &= force(chunk.index, positions, to);
+                    Stage::Force { to, positions, velocities, moment } => {
+                        let [from, sums] = self.both(data, [positions, to]);
+                        chunk.health.in_reach &= force(chunk.index, from, sums);
+                        if let Some(field) = &mut field {
+                            field.add(
+                                self,
+                                data,
+                                to,
+                                [positions, velocities],
+                                stages.time(step, moment),
+                            );
+                        }
                     }
                     Stage::Noise { to } => {
                         self.draw::<S>(stages, step, chunk, &mut data[self.span(to)])

@@ -4,7 +4,9 @@
 //! operations and GPU kernels run the same lists elsewhere.
 
 mod chunk;
+mod clock;
 mod few;
+mod field;
 mod health;
 mod many;
 mod passes;
@@ -17,6 +19,8 @@ mod strength;
 mod tests;
 mod watch;
 
+pub use clock::Clock;
+pub use field::{reads_time, reads_velocities, sum_of_fields};
 pub use health::Health;
 pub use pull::Pull;
 pub use seating::{Census, Seating};

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Clock;
 use crate::random::Key;
 
 /// One of the `[n, d]` arrays that stages work on.
@@ -34,8 +35,8 @@ impl Buffer {
 pub enum Stage {
     /// Starts from `base`, or from 0, and adds each of these `terms` in turn: a rate times its factor.
     Sum { to: Buffer, base: Option<Buffer>, terms: Range<usize> },
-    /// The accelerations of bodies with these `positions` and `velocities`.
-    Force { to: Buffer, positions: Buffer, velocities: Buffer },
+    /// The accelerations of bodies with these `positions` and `velocities`, at one of the list's moments.
+    Force { to: Buffer, positions: Buffer, velocities: Buffer, moment: usize },
     /// Standard normal numbers, each over the root of its body's mass. A step has one at most.
     Noise { to: Buffer },
     /// Marks the bodies whose accelerations [the step did not resolve](super::is_unresolved).
@@ -53,6 +54,12 @@ pub struct Stages {
     pub factors: Vec<f64>,
     /// The key of the noise, and the number of the first step. Each step folds its own into the key.
     pub noise: Option<(Key, u64)>,
+    /// The time at the start of the first step, and the length of a step.
+    pub clock: Clock,
+    /// How far into the step each force is taken.
+    pub moments: Vec<f64>,
+    /// The same for the next force that is added. A drift moves it on.
+    pub elapsed: f64,
     /// For a watch: the length of the step, and a speed that is typical of the bodies.
     pub watch: [f64; 2],
     /// Whether drifts and kicks keep their residuals.
@@ -70,6 +77,8 @@ impl Stages {
         self.list.clear();
         self.rates.clear();
         self.factors.clear();
+        self.moments.clear();
+        self.elapsed = 0.0;
     }
 
     /// `to = base + Σ rate × factor`. Any of the buffers may be the same.
@@ -90,6 +99,7 @@ impl Stages {
     /// Adds `velocities × dt` to the positions.
     pub fn drift(&mut self, velocities: Buffer, dt: f64) {
         self.advance(Buffer::POSITIONS, Buffer::RESIDUALS[0], velocities, dt);
+        self.elapsed += dt;
     }
 
     /// Adds `accelerations × dt` to the velocities.
@@ -113,7 +123,13 @@ impl Stages {
 
     /// Sets `to` to the accelerations at these positions and velocities.
     pub fn force(&mut self, to: Buffer, [positions, velocities]: [Buffer; 2]) {
-        self.list.push(Stage::Force { to, positions, velocities });
+        self.list.push(Stage::Force { to, positions, velocities, moment: self.moments.len() });
+        self.moments.push(self.elapsed);
+    }
+
+    /// The time at a `moment` of this step of a block.
+    pub fn time(&self, step: u64, moment: usize) -> f64 {
+        self.clock.later(step, self.moments[moment])
     }
 
     /// Sets `to` to the noise of step `number` under `key`; in later steps, to that of the next numbers.

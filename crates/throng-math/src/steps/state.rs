@@ -9,6 +9,7 @@ use super::passes::Passes;
 use super::strength::Precise;
 use super::{Buffer, Census, Health, Pull, Seating, Stage, Stages};
 use crate::lanes::{self, Aligned, Isa, Register, WithRegister};
+use crate::program::Trace;
 
 /// The most bodies for which three passes beat the tiled sums.
 const FEW: usize = 96;
@@ -72,7 +73,8 @@ impl<E: Precise> State<E> {
         let (count, size) = (seating.bodies.len() / seating.chunk, seating.chunk);
         let length = (size * dimension).next_multiple_of(lanes);
         let noise = noise.iter().copied().map(E::narrow).collect();
-        let packing = Packing { isa, seating, dimension, width: width.max(1), length, noise };
+        let packing =
+            Packing { isa, seating, dimension, width: width.max(1), length, noise, field: None };
         let offset = |&slot: &u32| {
             slot as usize / size * buffers * length + packing.offset(slot as usize % size)
         };
@@ -87,6 +89,13 @@ impl<E: Precise> State<E> {
             force,
             finite: true,
         })
+    }
+
+    /// Adds the program of an external `field` to the force.
+    #[must_use]
+    pub fn with_field(mut self, field: Option<Trace>) -> Self {
+        self.packing.field = field;
+        self
     }
 
     /// Whether the force is taken in three passes over chunks, and not by the tiled sums.

@@ -1,13 +1,12 @@
 //! A central force's formula over a list of distances: the only loop that is compiled for each law.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 use std::time::Instant;
 
 use crate::lanes::{Element, Isa, Pack, Register, WithRegister};
 use crate::pairs::terms::Plain;
-use crate::pairs::{Fixed, Formula, Last, Layout, Pair, Rows, trace_term};
-use crate::program::{Draw, Input, Machine, Ports, Trace};
+use crate::pairs::{Fixed, Formula, Last, Layout, Pair, PairInputs, trace_term};
+use crate::program::{Input, Machine, Ports, Trace};
 use crate::race::{self, Race};
 use crate::real::sealed::Sealed;
 
@@ -33,7 +32,7 @@ pub struct Meetings<'a, E> {
 /// A formula that reads only the distance and the values, and is the same from both sides.
 pub trait Strength: Send + Sync {
     /// Tells formulas of different types apart.
-    fn id(&self) -> TypeId;
+    fn id(&self) -> &'static str;
     /// The formula's program, for rows of this layout in open space.
     fn trace(&self, layout: Layout) -> Result<Trace, String>;
     /// Fills in the strengths in f32.
@@ -43,8 +42,8 @@ pub trait Strength: Send + Sync {
 }
 
 impl<F: Formula> Strength for F {
-    fn id(&self) -> TypeId {
-        TypeId::of::<F>()
+    fn id(&self) -> &'static str {
+        std::any::type_name::<F>()
     }
 
     fn trace(&self, layout: Layout) -> Result<Trace, String> {
@@ -97,7 +96,7 @@ impl<S: Register, Tag> Pair<Pack<S, 1, Tag>> for Met<'_, S, Tag> {
     }
 }
 
-impl<S: Register, Tag> Rows<Pack<S, 1, Tag>> for Met<'_, S, Tag> {
+impl<S: Register, Tag> PairInputs<Pack<S, 1, Tag>> for Met<'_, S, Tag> {
     methods! {
         parameter(&self, index: usize) -> Pack<S, 1, Tag> = Pack::splat(self.parameters[index]);
         cutoff2(&self) -> Pack<S, 1, Tag> = self.parameter(self.parameters.len() - 1);
@@ -181,9 +180,8 @@ impl<S: Register> Ports<Pack<S, 1>> for Inputs<'_, S> {
             Input::Parameter(index) => self.0.parameter(index),
             Input::Target(column) => self.0.value(0, column - self.1),
             Input::Source(column) => self.0.value(1, column - self.1),
-            Input::Delta(_) => unreachable!("{CENTRAL}"),
+            Input::Delta(_) | Input::Column(_) | Input::Index => unreachable!("{CENTRAL}"),
         };
-        draw(&mut self, _draw: Draw) -> Pack<S, 1> = unreachable!("{CENTRAL}");
     }
 }
 

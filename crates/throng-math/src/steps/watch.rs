@@ -1,6 +1,6 @@
 //! Telling when a step was too long for what a body went through.
 
-use crate::program::{Input, Op, Tape, Trace, Traced, trace};
+use crate::program::{Input, Trace, Traced, input, trace};
 use crate::real::{Real, Sink};
 
 /// The share of a body's speed from which a kick counts as hard.
@@ -27,7 +27,6 @@ pub fn is_unresolved<R: Real>(axes: impl Iterator<Item = [R; 3]>, dt: R, typical
 /// [`is_unresolved`] as a program that gives 1 or 0. The axes are the target's columns, three each,
 /// and the parameters are the step and the speed. It has no constants.
 pub fn unresolved_program(dimension: usize) -> Trace {
-    let input = |input| Tape::with(|tape| tape.push(Op::Input(input)));
     let record = || {
         let axes =
             (0..dimension).map(|axis| [0, 1, 2].map(|at| input(Input::Target(3 * axis + at))));

@@ -1,6 +1,5 @@
 //! Tiles run by a term's own code, which the compiler has turned into vector instructions.
 
-use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::packed::GROUP;
@@ -10,14 +9,14 @@ use crate::lanes::{Element, Pack, Register, WithRegister};
 use crate::pairs::fixed::{Fixed, vector};
 use crate::pairs::formula::nearest_image;
 use crate::pairs::terms::{MAX_COMPILED, Term};
-use crate::pairs::{Formula, Layout, Pair, Rows, Vector};
+use crate::pairs::{Formula, Layout, Pair, PairInputs, Vector};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 const MAX_PARAMETERS: usize = 16;
 
 impl<T: Term> Compiled for T {
-    fn id(&self) -> TypeId {
-        TypeId::of::<T>()
+    fn id(&self) -> &'static str {
+        std::any::type_name::<T>()
     }
 
     fn covers(&self, layout: Layout, outputs: usize) -> bool {
@@ -271,7 +270,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 }
 
 impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
-    Rows<Lanes<S, T, U, D, MUTUAL>> for Current<'_, S, T, U, D, MUTUAL>
+    PairInputs<Lanes<S, T, U, D, MUTUAL>> for Current<'_, S, T, U, D, MUTUAL>
 {
     methods! {
         parameter(&self, index: usize) -> Lanes<S, T, U, D, MUTUAL> = Pack::splat(self.targets.parameters[index]);

@@ -4,7 +4,7 @@ use super::packed::GROUP;
 use super::problem::{Fold, Problem, Tile};
 use super::tile::{self, Evaluate, Run};
 use crate::lanes::{Element, Pack, Register, WithRegister};
-use crate::program::{Draw, Input, Machine, Ports};
+use crate::program::{Input, Machine, Ports};
 use crate::real::{Real, Sink};
 
 /// Registers an operation handles at once, which spreads the cost of decoding it.
@@ -46,11 +46,8 @@ impl<S: Register, const ACROSS: bool> Ports<Pack<S, U>> for Operands<'_, S::Elem
                 }
                 total
             }
+            Input::Column(_) | Input::Index => unreachable!("a pair formula reads two rows"),
         }
-    }
-
-    fn draw(&mut self, _: Draw) -> Pack<S, U> {
-        unreachable!("a pair formula cannot draw")
     }
 }
 

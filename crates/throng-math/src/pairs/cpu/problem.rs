@@ -1,6 +1,5 @@
 //! What the loops are given: a term with its settings, and one tile of its pairs.
 
-use std::any::TypeId;
 use std::ops::Range;
 
 use crate::lanes::Isa;
@@ -29,7 +28,7 @@ pub struct Problem<'a> {
 /// The compiled loops of a term, behind `dyn` so that the code around them is compiled once.
 pub trait Compiled: Send + Sync {
     /// Tells terms of different types apart.
-    fn id(&self) -> TypeId;
+    fn id(&self) -> &'static str;
     /// Whether there are loops for this layout and number of outputs.
     fn covers(&self, layout: Layout, outputs: usize) -> bool;
     /// Runs a tile in f32.
