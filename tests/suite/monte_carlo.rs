@@ -353,10 +353,7 @@ fn runs_merge_and_stop() -> Outcome {
         &["target error"],
     );
     assert_refused(take(9).estimate::<Cpu>(&Genz, on), &["6 outputs", "estimate_all"]);
-    assert_refused(
-        take(9).integrate::<Cpu, 2>(&Bump, [0.0..f64::INFINITY, 0.0..1.0], on),
-        &["finite volume"],
-    );
+    assert_refused(take(9).integrate::<Cpu, 2>(&Bump, [0.0..f64::NAN, 0.0..1.0], on), &["NaN"]);
     assert_eq!(take(9).estimate_all_generic::<Cpu>(&line, on)?[0].count(), 9);
     Ok(())
 }

@@ -6,6 +6,7 @@ use rand::RngExt;
 use throng::burn::backend::ndarray::NdArrayDevice;
 use throng::burn::tensor::TensorData;
 use throng::prelude::*;
+use throng::profile::{Activity, Profile};
 use throng::sim::BodiesFile;
 use throng::{Error, Result};
 
@@ -35,6 +36,11 @@ pub fn settings<B: ThrongBackend>(device: &B::Device) -> Vec<Setting<B>> {
         .collect()
 }
 
+/// Those of the fused path.
+pub fn fused<B: ThrongBackend>(device: &B::Device) -> impl Iterator<Item = Setting<B>> {
+    settings::<B>(device).into_iter().filter(|setting| !setting.generic)
+}
+
 impl<B: ThrongBackend> Setting<B> {
     pub fn on(&self) -> (&B::Device, Precision) {
         (&self.device, self.precision)
@@ -57,6 +63,14 @@ impl<B: ThrongBackend> Setting<B> {
 
     pub fn path<const D: usize>(&self, pairs: Result<Pairs<B, D>>) -> Result<Pairs<B, D>> {
         pairs.map(|pairs| if self.generic { pairs.force_generic() } else { pairs })
+    }
+
+    pub fn rows<'a>(&self, rows: Result<Rows<'a, B>>) -> Result<Rows<'a, B>> {
+        rows.map(|rows| if self.generic { rows.force_generic() } else { rows })
+    }
+
+    pub fn vector(&self, values: &[f64]) -> Tensor<B, 1> {
+        self.tensor(values, [values.len()])
     }
 
     pub fn bodies(&self, bodies: Result<Bodies<B>>) -> Result<Bodies<B>> {
@@ -107,6 +121,15 @@ pub fn assert_close(got: &[f64], want: &[f64], tolerance: f64, context: &str) {
 pub fn host<B: ThrongBackend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f64> {
     B::sync(&tensor.device()).unwrap();
     tensor.into_data().iter::<f64>().collect()
+}
+
+/// How many entries of `profile` are of this `activity`, and have a name with this `start`.
+pub fn count(profile: &Profile, activity: Activity, start: &str) -> u64 {
+    let entries = profile.entries().iter();
+    entries
+        .filter(|entry| entry.activity == activity && entry.name.starts_with(start))
+        .map(|entry| entry.count)
+        .sum()
 }
 
 pub fn host_ints<B: ThrongBackend, const D: usize>(tensor: Tensor<B, D, Int>) -> Vec<i64> {

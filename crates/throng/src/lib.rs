@@ -2,8 +2,9 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`rows`] | run a [`formula`] on every row, fused, with loops, tables and gradients |
 //! | [`sim`] | move bodies under pairwise forces |
-//! | [`pairs`] | reduce a [`formula`] over all pairs of rows, with gradients, in linear memory |
+//! | [`pairs`] | reduce a formula over all pairs of rows, with gradients, in linear memory |
 //! | [`monte_carlo`] | average an integrand over [`random`] samples |
 //! | [`batch`] | deal rows into shuffled mini-batches |
 //!
@@ -33,14 +34,18 @@ pub mod batch;
 mod device;
 mod error;
 pub mod formula;
+mod histogram;
 pub mod monte_carlo;
 pub mod pairs;
+mod parameters;
 mod precision;
 mod precompiled;
 pub mod prelude;
 pub mod profile;
 pub mod random;
+pub mod rows;
 pub mod sim;
+pub mod slices;
 
 pub use burn;
 pub use throng_io::FileError;
@@ -57,6 +62,7 @@ pub use backend::Wgpu;
 pub use backend::{ExecutionPath, ThrongBackend};
 pub use device::{BackendKind, Choice, Task};
 pub use error::{Error, Result};
+pub use histogram::Histogram;
 pub use precision::{Placement, Precision};
 #[doc(hidden)]
 pub use precompiled::precompiled;

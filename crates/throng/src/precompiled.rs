@@ -17,8 +17,14 @@ pub(crate) use addresses;
 
 #[cfg_attr(not(any(cpu, gpu)), allow(dead_code))]
 fn of<B: ThrongBackend>() -> Vec<*const ()> {
-    [crate::pairs::doors::<B, 2>(), crate::pairs::doors::<B, 3>(), crate::sim::doors::<B>()]
-        .concat()
+    [
+        crate::pairs::doors::<B, 2>(),
+        crate::pairs::doors::<B, 3>(),
+        crate::rows::doors::<B>(),
+        crate::monte_carlo::doors::<B>(),
+        crate::sim::doors::<B>(),
+    ]
+    .concat()
 }
 
 /// It only has to exist.

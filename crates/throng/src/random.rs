@@ -18,9 +18,10 @@ use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
 use throng_math::random::Stream;
-use throng_math::samples::Normal;
+use throng_math::rows::trace_into;
+use throng_math::samples::{Normal, OfDraws, Sobol, Source};
 
-use crate::backend::{IntegerJob, SampleJob, refit, zeros};
+use crate::backend::{IntegerJob, RowInputs, RowJob, refit, shape, zeros};
 use crate::formula::{Draws, Integrand, Output, Real};
 use crate::{Error, Key, Placement, Precision, Result, ThrongBackend};
 
@@ -57,14 +58,55 @@ pub fn samples<B: ThrongBackend>(
     count: usize,
     on: impl Into<Placement<B>>,
 ) -> Result<Tensor<B, 2>> {
-    let Placement { device, precision } = on.into();
-    let job = SampleJob::new(integrand, key, precision)?;
-    B::admit(&device, precision, self::count(&[count, job.outputs()])?)?;
-    if count == 0 {
-        Ok(zeros([0, job.outputs()], &device, precision.dtype()))
-    } else {
-        B::samples(&job, 0..count as u64, &device)
+    let on = on.into();
+    let job = RowJob::of_samples(
+        std::any::type_name_of_val(integrand),
+        &OfDraws(integrand),
+        key,
+        on.precision,
+    )?;
+    first_rows(&job, count, &on.device)
+}
+
+/// The first `count` points of Sobol's sequence in the unit cube of 1 to 1,024 `dimensions`:
+/// `[count, dimensions]`. They are most even if `count` is a power of two.
+///
+/// With a key they are those of the first scramble of a [Sobol run](crate::monte_carlo::MonteCarlo::with_sobol),
+/// and without they are not scrambled, and start at the origin.
+pub fn sobol<B: ThrongBackend>(
+    scramble: Option<Key>,
+    [count, dimensions]: [usize; 2],
+    on: impl Into<Placement<B>>,
+) -> Result<Tensor<B, 2>> {
+    if !(1..=Sobol::DIMENSIONS).contains(&dimensions) {
+        return Err(Error::Invalid(format!(
+            "Sobol points have 1 to {} dimensions, not {dimensions}",
+            Sobol::DIMENSIONS
+        )));
     }
+    let Placement { device, precision } = on.into();
+    let trace = trace_into(shape(0, precision), |row, outputs| {
+        outputs.extend((0..dimensions).map(|_| row.uniform()))
+    });
+    let source = Source::Sobol(Sobol::new(dimensions, scramble.map(|key| (key, 0))));
+    first_rows(
+        &RowJob { source, ..RowJob::new(["samples", "Sobol"], trace, precision)? },
+        count,
+        &device,
+    )
+}
+
+#[inline(never)]
+fn first_rows<B: ThrongBackend>(
+    job: &RowJob<'_>,
+    count: usize,
+    device: &B::Device,
+) -> Result<Tensor<B, 2>> {
+    B::admit(device, job.precision, self::count(&[count, job.outputs()])?)?;
+    if count == 0 {
+        return Ok(zeros([0, job.outputs()], device, job.precision.dtype()));
+    }
+    Ok(B::rows(job, &RowInputs::on(device), 0..count as u64, &[job.outputs()])?.remove(0))
 }
 
 /// Words of 32 random bits, read as signed integers.

@@ -1,7 +1,6 @@
 //! What a backend is asked to do. None of it depends on a formula's type, so it is compiled once.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use burn::tensor::backend::Backend;
@@ -9,8 +8,7 @@ use burn::tensor::{Int, Tensor};
 use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::Term;
 use throng_math::pairs::{Layout, cpu, trace_term};
-use throng_math::program::{Op, Side, Trace};
-use throng_math::samples::{self, Integrand, Moments, trace_integrand};
+use throng_math::program::{Side, Trace};
 
 use crate::{Error, Key, Precision, Result};
 
@@ -133,7 +131,7 @@ impl PairJob {
 }
 
 /// Text that is only made if it is shown.
-struct Title<F>(F);
+pub(super) struct Title<F>(pub F);
 
 impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Title<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -149,58 +147,6 @@ pub(crate) fn short_name(name: &str) -> String {
 
 pub(crate) fn formula_error(name: &str, reason: &str) -> Error {
     Error::Invalid(format!("the formula `{}` cannot run: {reason}", short_name(name)))
-}
-
-/// An integrand to sample. It has at least one output.
-#[cfg_attr(not(cpu), allow(dead_code))]
-pub struct SampleJob<'a> {
-    pub(crate) name: &'static str,
-    pub(crate) key: Key,
-    pub(crate) trace: Trace,
-    pub(crate) compiled: Option<&'a dyn samples::cpu::Compiled>,
-    pub(crate) precision: Precision,
-}
-
-impl SampleJob<'_> {
-    /// The job of `integrand`, without compiled loops.
-    pub(crate) fn new<I: Integrand>(integrand: &I, key: Key, precision: Precision) -> Result<Self> {
-        let name = std::any::type_name::<I>();
-        let trace = trace_integrand(integrand, precision == Precision::F64)
-            .map_err(|reason| formula_error(name, &reason))?;
-        let job = Self { name, key, trace, compiled: None, precision };
-        match (job.outputs(), job.trace.count(|op| matches!(op, Op::Draw(_)).into())) {
-            (0, _) => Err(formula_error(name, "it has no output")),
-            (_, draws) if draws > u32::MAX.into() => {
-                Err(formula_error(name, "one sample can make 2^32 - 1 draws at most"))
-            }
-            _ => Ok(job),
-        }
-    }
-
-    pub(crate) fn outputs(&self) -> usize {
-        self.trace.program.outputs(Side::Target)
-    }
-
-    pub(crate) fn title(&self, form: &str) -> String {
-        format!("samples of {} ({form})", short_name(self.name))
-    }
-}
-
-/// Sums an integrand's samples in chunks, which start at the multiples of a fixed length.
-pub trait Sampler {
-    fn chunk_length(&self) -> u64;
-
-    /// How many chunks take no longer than one.
-    fn least_chunks(&self) -> u64 {
-        1
-    }
-
-    /// The moments of each chunk of `samples`: `[chunks, outputs]`. `None` where the sums could not
-    /// tell, and the values have to be looked at.
-    fn moments(&self, samples: Range<u64>) -> Result<Vec<Option<Moments>>>;
-
-    /// The samples themselves: `[samples, outputs]`.
-    fn values(&self, samples: Range<u64>) -> Result<Vec<f64>>;
 }
 
 /// The first `count` words of the Philox blocks from `counter` on, whose second word counts up.

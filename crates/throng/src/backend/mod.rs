@@ -11,7 +11,9 @@ mod job;
 mod listed;
 mod pace;
 mod resident;
+mod rows;
 mod select;
+mod statistics;
 pub(crate) mod tensors;
 #[cfg(test)]
 mod tests;
@@ -24,15 +26,40 @@ use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 use burn::tensor::{Int, Shape, Tensor};
 
 pub use job::ExecutionPath;
-pub(crate) use job::{
-    AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, Traversal, formula_error,
-};
+pub(crate) use job::{AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, Traversal, formula_error};
 pub(crate) use pace::Pace;
 pub(crate) use resident::{Resident, Setup, Stepper};
+pub(crate) use rows::{Numbers, Reducer, RowInputs, RowJob, Seeding, shape};
 pub(crate) use select::{Selection, select, unfused};
-pub(crate) use transfer::{keep_pages, read, refit, reshaped, upload, zeros};
+pub(crate) use statistics::{Statistics, stretches};
+pub(crate) use transfer::{data_of, keep_pages, read, read_data, refit, reshaped, upload, zeros};
 
 use crate::{Precision, Result};
+
+/// [`ThrongBackend::rows`], or else the `generic` form.
+pub(crate) fn rows_on<B: ThrongBackend>(
+    generic: bool,
+    job: &RowJob<'_>,
+    inputs: &RowInputs<'_, B>,
+    rows: Range<u64>,
+    widths: &[usize],
+) -> Result<Vec<Tensor<B, 2>>> {
+    if generic {
+        tensors::rows(job, inputs, rows, widths)
+    } else {
+        B::rows(job, inputs, rows, widths)
+    }
+}
+
+/// [`ThrongBackend::reducer`], or else the `generic` form.
+pub(crate) fn reducer_on<'a, B: ThrongBackend>(
+    generic: bool,
+    job: RowJob<'a>,
+    inputs: &RowInputs<'a, B>,
+    rows: u64,
+) -> Result<Box<dyn Reducer + 'a>> {
+    if generic { tensors::reducer(job, inputs) } else { B::reducer(job, inputs, rows) }
+}
 
 /// The CPU, through Burn's NdArray backend.
 #[cfg(feature = "ndarray")]
@@ -119,20 +146,37 @@ pub trait ThrongBackend: Backend {
         tensors::pair_smallest(job, tables, k)
     }
 
-    /// What sums an integrand's samples.
+    /// The outputs of some `rows`, in tensors of these `widths`, with no gradient.
     #[doc(hidden)]
-    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
-        tensors::sampler::<Self>(job, device)
+    fn rows(
+        job: &RowJob<'_>,
+        inputs: &RowInputs<'_, Self>,
+        rows: Range<u64>,
+        widths: &[usize],
+    ) -> Result<Vec<Tensor<Self, 2>>> {
+        tensors::rows(job, inputs, rows, widths)
     }
 
-    /// An integrand's samples: `[samples, outputs]`.
+    /// What reduces a job's rows, of which there are at least `rows`.
     #[doc(hidden)]
-    fn samples(
-        job: &SampleJob<'_>,
-        samples: Range<u64>,
-        device: &Self::Device,
+    fn reducer<'a>(
+        job: RowJob<'a>,
+        inputs: &RowInputs<'a, Self>,
+        _rows: u64,
+    ) -> Result<Box<dyn Reducer + 'a>> {
+        tensors::reducer(job, inputs)
+    }
+
+    /// Makes `result`, which came from this many `rows` of `job`, pass its gradient on to the inputs.
+    /// That is computed as tensor operations if `generic`.
+    #[doc(hidden)]
+    fn with_row_gradient(
+        result: Tensor<Self, 2>,
+        _job: &RowJob<'_>,
+        _inputs: &RowInputs<'_, Self>,
+        (_rows, _seeding, _generic): (u64, Seeding, bool),
     ) -> Result<Tensor<Self, 2>> {
-        tensors::samples(job, samples, device)
+        Ok(result)
     }
 
     /// Random integers.

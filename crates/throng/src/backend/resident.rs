@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
+use throng_math::program::Trace;
 use throng_math::steps::{Buffer, Census, Health, Pull, Stages};
 
 use super::PairJob;
@@ -17,7 +18,7 @@ pub trait Stepper {
     fn read(&mut self, first: Buffer, count: usize, to: &mut Vec<f64>) -> Result<()>;
 }
 
-/// Buffers on a device, whose force is the sum of some [`Pull`]s.
+/// Buffers on a device, whose force is the sum of some [`Pull`]s and a field.
 pub trait Resident<B: Backend>: Stepper + Send + Sync {
     /// Overwrites `buffer` with `rows`: `[n, d]`.
     fn load(&mut self, buffer: Buffer, rows: Tensor<B, 2>) -> Result<()>;
@@ -38,6 +39,8 @@ pub struct Setup<'a> {
     pub(crate) buffers: usize,
     /// The direct sums, each with its job among all bodies.
     pub(crate) pulls: Vec<(Pull, PairJob)>,
+    /// The program of the external fields that are formulas.
+    pub(crate) field: Option<Trace>,
     /// What the noise of each body is multiplied by, if there will be any.
     pub(crate) noise: Option<Vec<f64>>,
 }
@@ -46,7 +49,8 @@ impl Setup<'_> {
     /// What the profiler calls the steps.
     #[cfg_attr(not(any(cpu, gpu)), allow(dead_code))]
     pub(crate) fn title(&self, form: &str) -> String {
-        let names: Vec<_> = self.pulls.iter().map(|(_, job)| short_name(job.name[1])).collect();
+        let pulls = self.pulls.iter().map(|(_, job)| short_name(job.name[1]));
+        let names: Vec<_> = pulls.chain(self.field.iter().map(|_| "field".into())).collect();
         match names.is_empty() {
             true => format!("steps ({form})"),
             false => format!("steps under {} ({form})", names.join(" + ")),

@@ -5,17 +5,31 @@ use burn::tensor::ops::FloatTensor;
 use burn::tensor::{BasicOps, DType, Numeric, Shape, Tensor, TensorData, TensorPrimitive};
 
 use crate::profile::{Activity, Recorder};
-use crate::{Error, Placement, Result};
+use crate::{Error, Placement, Precision, Result};
 
 /// The elements of `tensor` in row-major order.
 pub(crate) fn read<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Result<Vec<f64>> {
+    let data = read_data(tensor)?;
+    Ok(if data.num_elements() == 0 { Vec::new() } else { data.iter::<f64>().collect() })
+}
+
+/// The same in their own precision.
+pub(crate) fn read_data<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Result<TensorData> {
     if tensor.shape().num_elements() == 0 {
-        return Ok(Vec::new());
+        return Ok(TensorData::new(Vec::<f64>::new(), tensor.shape()));
     }
     // A kernel that failed to compile is skipped, and only a sync tells: a read would give zeros.
     B::sync(&tensor.device()).map_err(|error| Error::Device(error.to_string()))?;
     let data = Recorder::current().time(Activity::Transfer, "read", || tensor.try_into_data());
-    Ok(data.map_err(|error| Error::Device(error.to_string()))?.iter::<f64>().collect())
+    data.map_err(|error| Error::Device(error.to_string()))
+}
+
+/// A copy of the numbers in `bytes`, which are aligned for their `precision`. So is the copy.
+pub(crate) fn data_of(bytes: &[u8], shape: Shape, precision: Precision) -> TensorData {
+    match precision {
+        Precision::F32 => TensorData::new(bytemuck::cast_slice::<_, f32>(bytes).to_vec(), shape),
+        Precision::F64 => TensorData::new(bytemuck::cast_slice::<_, f64>(bytes).to_vec(), shape),
+    }
 }
 
 /// A tensor of `values`, rounded once to the precision asked for.

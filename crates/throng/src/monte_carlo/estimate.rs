@@ -20,6 +20,8 @@ pub struct Estimate {
     pub(super) deviations: f64,
     /// The ranges of samples that were taken, with their keys.
     pub(super) taken: Vec<(Key, Range<u64>)>,
+    /// For Sobol points, the moments of each scramble.
+    scrambles: Vec<Moments>,
 }
 
 impl Estimate {
@@ -38,7 +40,31 @@ impl Estimate {
 
     pub(super) fn of(moments: Moments, key: Key, samples: Range<u64>) -> Self {
         let deviations = (moments.count as f64).sqrt() * moments.squares.sqrt();
-        Self { moments, deviations, taken: vec![(key, samples)] }
+        Self { moments, deviations, taken: vec![(key, samples)], scrambles: Vec::new() }
+    }
+
+    /// The estimate from those of independent scrambles, which all name the same samples.
+    pub(super) fn scrambled(parts: impl Iterator<Item = Self>) -> Self {
+        let parts: Vec<_> = parts.collect();
+        let scrambles = parts.iter().map(|part| part.moments).collect();
+        let all =
+            parts.into_iter().reduce(|all, part| all.joined(&part)).expect("there are scrambles");
+        Self { scrambles, ..all }
+    }
+
+    /// The same with the moments and the deviations of both.
+    fn joined(&self, other: &Self) -> Self {
+        let moments = self.moments.merge(other.moments);
+        // Each part's deviations are now from the common mean.
+        let moved = |part: &Self| {
+            part.deviations.max(part.count() as f64 * (part.mean() - moments.mean).abs())
+        };
+        Self { moments, deviations: moved(self) + moved(other), ..self.clone() }
+    }
+
+    /// The same, where the deviations are known to be at most these.
+    pub(super) fn at_most(self, deviations: f64) -> Self {
+        Self { deviations: deviations.min(self.deviations), ..self }
     }
 
     /// The sum of absolute deviations, for `throng-mpi` to send with the moments.
@@ -72,8 +98,14 @@ impl Estimate {
     }
 
     /// The standard deviation of the mean. About 95% of means lie within 1.96 of these of the truth.
+    /// For Sobol points it comes from the spread of 16 scrambles, and so is itself good to about a fifth.
     pub fn standard_error(&self) -> f64 {
-        self.standard_deviation() / (self.count() as f64).sqrt()
+        if self.scrambles.is_empty() {
+            return self.standard_deviation() / (self.count() as f64).sqrt();
+        }
+        let Moments { count, squares, .. } =
+            Moments::of(self.scrambles.iter().map(|part| part.mean));
+        (squares / (count * (count - 1)) as f64).sqrt()
     }
 
     /// Whether a few samples carry the estimate, as when a narrow peak or a rare event has been hit
@@ -96,6 +128,9 @@ impl Estimate {
     /// The estimate from the samples of both, which must be of the same quantity.
     /// It is an error if they share samples, because those would count twice.
     pub fn merge(&self, other: &Self) -> Result<Self> {
+        if self.scrambles.len() != other.scrambles.len() {
+            return Err(Error::Invalid("one estimate is from Sobol points and the other is not, so their errors do not merge".into()));
+        }
         let mut all = [&self.taken[..], &other.taken].concat();
         all.sort_by_key(|(key, samples)| (key.seed(), samples.start));
         let mut taken: Vec<(Key, Range<u64>)> = Vec::new();
@@ -113,19 +148,17 @@ impl Estimate {
                 _ => taken.push((key, samples)),
             }
         }
-        let moments = self.moments.merge(other.moments);
-        // Each part's deviations are now from the common mean.
-        let moved = |part: &Self| {
-            part.deviations.max(part.count() as f64 * (part.mean() - moments.mean).abs())
-        };
-        Ok(Self { moments, deviations: moved(self) + moved(other), taken })
+        let scrambles =
+            self.scrambles.iter().zip(&other.scrambles).map(|(own, other)| own.merge(*other));
+        Ok(Self { taken, scrambles: scrambles.collect(), ..self.joined(other) })
     }
 }
 
 /// The same samples give equal estimates, however closely a run has looked at them.
 impl PartialEq for Estimate {
     fn eq(&self, other: &Self) -> bool {
-        (self.moments, &self.taken) == (other.moments, &other.taken)
+        (self.moments, &self.taken, &self.scrambles)
+            == (other.moments, &other.taken, &other.scrambles)
     }
 }
 

@@ -20,8 +20,17 @@
 //! ```
 
 mod estimate;
+mod integral;
+mod jobs;
 mod run;
+mod scrambled;
+mod settings;
 mod tally;
 
 pub use estimate::Estimate;
-pub use run::{MonteCarlo, Progress};
+pub use settings::{MonteCarlo, Progress};
+
+/// See [`precompiled`](mod@crate::precompiled).
+pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
+    crate::precompiled::addresses![run::on_backend::<B>]
+}

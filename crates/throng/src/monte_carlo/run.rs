@@ -1,197 +1,137 @@
-//! Running an integrand over a range of samples.
+//! Running a job over a range of samples.
 
-use std::fmt;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::time::Instant;
 
 use burn::tensor::backend::Backend;
-use throng_math::samples::cpu::chunks;
-use throng_math::samples::{Function, InBox, Integrand, Moments};
+use throng_math::program::Input;
+use throng_math::rows::chunks;
+use throng_math::samples::{Moments, Source};
 
-use super::Estimate;
 use super::tally::{Tally, examine};
-use crate::backend::{Pace, SampleJob, Sampler, formula_error, tensors};
-use crate::{Error, ExecutionPath, Key, Placement, Precision, Result, ThrongBackend};
+use super::{Estimate, MonteCarlo, Progress};
+use crate::backend::{
+    Pace, Reducer, RowInputs, RowJob, formula_error, reducer_on, tensors, upload,
+};
+use crate::{Error, Histogram, Placement, Result, ThrongBackend};
 
 /// The most samples between two looks at the sums, which bounds their memory and fits 32-bit indices.
 const MAX_STRETCH: u64 = 1 << 30;
 const MAX_CHUNKS: u64 = 1 << 14;
 
-/// How far a run has come.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress<'a> {
-    /// The samples taken so far.
-    pub done: u64,
-    /// The samples asked for.
-    pub total: u64,
-    /// The estimate of each output so far.
-    pub estimates: &'a [Estimate],
+/// A backend and a device, behind `dyn` so that a run is compiled once.
+pub(super) trait Reducers {
+    /// What reduces `job` with these `tables`, of which at least this many `samples` will be taken.
+    fn of<'a>(
+        &self,
+        job: RowJob<'a>,
+        tables: &[Vec<f64>],
+        samples: u64,
+    ) -> Result<Box<dyn Reducer + 'a>>;
 }
 
-type Callback<'a> = Box<dyn FnMut(Progress<'_>) -> ControlFlow<()> + 'a>;
+type Make<B> =
+    for<'a> fn(bool, RowJob<'a>, &RowInputs<'a, B>, u64) -> Result<Box<dyn Reducer + 'a>>;
 
-/// The settings of a Monte Carlo run.
-///
-/// Sample `i` depends only on the key and `i`. The result does not depend on the number of threads,
-/// or on how the work was cut into launches.
-///
-/// ```
-/// use throng::prelude::*;
-/// use throng::formula::Function;
-///
-/// struct Square;
-///
-/// impl Function<1> for Square {
-///     #[inline]
-///     fn eval<R: Real>(&self, [x]: [R; 1]) -> R {
-///         x * x
-///     }
-/// }
-///
-/// let (device, run) = (Default::default(), || MonteCarlo::new(100_000, Key::new(7)));
-/// let first = run().integrate::<Cpu, 1>(&Square, [0.0..3.0], &device)?;
-/// let more = run().starting_at(first.next_sample());
-/// let both = first.merge(&more.integrate::<Cpu, 1>(&Square, [0.0..3.0], &device)?)?;
-/// assert_eq!(both.count(), 200_000);
-/// assert!((both.mean() - 9.0).abs() < 4.0 * both.standard_error());
-/// # Ok::<(), throng::Error>(())
-/// ```
-#[must_use]
-pub struct MonteCarlo<'a> {
-    samples: u64,
-    key: Key,
-    first: u64,
-    target_error: Option<f64>,
-    progress: Option<Callback<'a>>,
+struct On<B: Backend>(Placement<B>, bool, Make<B>);
+
+impl<B: Backend> Reducers for On<B> {
+    fn of<'a>(
+        &self,
+        job: RowJob<'a>,
+        tables: &[Vec<f64>],
+        samples: u64,
+    ) -> Result<Box<dyn Reducer + 'a>> {
+        let Self(on, generic, make) = self;
+        let tables =
+            tables.iter().map(|table| upload(table.clone(), [table.len()], on).into()).collect();
+        make(*generic, job, &RowInputs { tables, ..RowInputs::on(&on.device) }, samples)
+    }
+}
+
+#[inline(never)]
+pub(super) fn on_backend<B: ThrongBackend>(
     generic: bool,
+    on: &Placement<B>,
+) -> Result<Box<dyn Reducers>> {
+    B::admit(&on.device, on.precision, 0)?;
+    Ok(Box::new(On(on.clone(), generic, reducer_on::<B>)))
 }
 
-impl fmt::Debug for MonteCarlo<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MonteCarlo")
-            .field("samples", &self.samples)
-            .field("key", &self.key)
-            .finish_non_exhaustive()
+pub(super) fn on_tensors<B: Backend>(on: &Placement<B>) -> Result<Box<dyn Reducers>> {
+    tensors::admit::<B>(&on.device, on.precision)?;
+    Ok(Box::new(On(on.clone(), true, |_, job, inputs, _| tensors::reducer(job, inputs))))
+}
+
+/// Cuts a range of samples into stretches of whole chunks that each take a short time.
+#[derive(Default)]
+pub(super) struct Pacer(Pace);
+
+impl Pacer {
+    /// Hands `work` the next stretch of `samples`, and gives its end with what `work` gave.
+    pub(super) fn take<T>(
+        &mut self,
+        reducer: &dyn Reducer,
+        samples: Range<u64>,
+        work: impl FnOnce(Range<u64>) -> Result<T>,
+    ) -> Result<(u64, T)> {
+        let (length, started) = (reducer.chunk_length(), Instant::now());
+        let count =
+            self.0.units(1.0).max(reducer.least_chunks()).min(MAX_CHUNKS).min(MAX_STRETCH / length);
+        let end = samples.end.min((samples.start / length + count).saturating_mul(length));
+        let result = work(samples.start..end)?;
+        self.0.learn_side_by_side(
+            end.div_ceil(length) - samples.start / length,
+            1.0,
+            started.elapsed(),
+        );
+        Ok((end, result))
     }
 }
 
-impl<'a> MonteCarlo<'a> {
-    /// Takes this many samples of the stream `key`.
-    pub fn new(samples: u64, key: Key) -> Self {
-        Self { samples, key, first: 0, target_error: None, progress: None, generic: false }
-    }
-
-    /// Starts at sample `first`, to extend a run or share it out. See [`Estimate::merge`].
-    pub fn starting_at(self, first: u64) -> Self {
-        Self { first, ..self }
-    }
-
-    /// Stops early, once no output's standard error is above `error`.
-    ///
-    /// An output that has not varied yet or [rests on few samples](Estimate::rests_on_few_samples),
-    /// as with a rare event or a narrow peak, does not count as converged.
-    pub fn with_target_error(self, error: f64) -> Self {
-        Self { target_error: Some(error), ..self }
-    }
-
-    /// Calls `callback` some tens of times a second. If it breaks, the estimate so far is returned.
-    pub fn with_progress(self, callback: impl FnMut(Progress<'_>) -> ControlFlow<()> + 'a) -> Self {
-        Self { progress: Some(Box::new(callback)), ..self }
-    }
-
-    /// Runs as tensor operations, even where the backend has a fused path.
-    pub fn force_generic(self) -> Self {
-        Self { generic: true, ..self }
-    }
-
-    /// The path that a run on `B` takes.
-    pub fn path<B: ThrongBackend>(&self) -> ExecutionPath {
-        if self.generic { ExecutionPath::Generic } else { B::PATH }
-    }
-
-    /// The mean of an integrand with one output.
-    pub fn estimate<B: ThrongBackend>(
-        self,
-        integrand: &impl Integrand,
-        on: impl Into<Placement<B>>,
-    ) -> Result<Estimate> {
-        let on = on.into();
-        let job = job(integrand, self.key, on.precision)?;
-        if job.outputs() != 1 {
-            return Err(formula_error(
-                job.name,
-                &format!("it has {} outputs; use `estimate_all`", job.outputs()),
-            ));
+/// Adds each chunk of `samples`, multiplied by `factor`, to `tallies`. Stops at the end of the first
+/// after which `is_done`, and then gives that.
+pub(super) fn gather(
+    reducer: &dyn Reducer,
+    samples: Range<u64>,
+    factor: f64,
+    tallies: &mut [Tally],
+    mut is_done: impl FnMut(&mut [Tally], u64) -> Result<bool>,
+) -> Result<Option<u64>> {
+    let (partials, outputs) = (reducer.partials(samples.clone())?, tallies.len());
+    for (chunk, partials) in
+        chunks(samples, reducer.chunk_length()).zip(partials.chunks_exact(outputs))
+    {
+        let sums: Vec<_> =
+            partials.iter().map(|partial| partial.moments(chunk.end - chunk.start)).collect();
+        let exact =
+            if sums.contains(&None) { inspect(reducer, &chunk, outputs)? } else { Vec::new() };
+        for (output, tally) in tallies.iter_mut().enumerate() {
+            let Moments { count, mean, squares } = sums[output].unwrap_or_else(|| exact[output]);
+            tally.add(
+                &chunk,
+                Moments { count, mean: mean * factor, squares: squares * factor * factor },
+            );
         }
-        Ok(self.run_on(job, &on, 1.0)?.remove(0))
-    }
-
-    /// The mean of each output of an integrand, all from the same samples.
-    pub fn estimate_all<B: ThrongBackend>(
-        self,
-        integrand: &impl Integrand,
-        on: impl Into<Placement<B>>,
-    ) -> Result<Vec<Estimate>> {
-        let on = on.into();
-        let job = job(integrand, self.key, on.precision)?;
-        self.run_on(job, &on, 1.0)
-    }
-
-    /// As [`estimate_all`](Self::estimate_all), as tensor operations, for a backend that is no [`ThrongBackend`].
-    pub fn estimate_all_generic<B: Backend>(
-        self,
-        integrand: &impl Integrand,
-        on: impl Into<Placement<B>>,
-    ) -> Result<Vec<Estimate>> {
-        let on = on.into();
-        tensors::admit::<B>(&on.device, on.precision)?;
-        let job = job(integrand, self.key, on.precision)?;
-        let outputs = job.outputs();
-        self.run(&*tensors::sampler::<B>(job, &on.device)?, outputs, 1.0)
-    }
-
-    /// The integral of `function` over the box with these `bounds`.
-    pub fn integrate<B: ThrongBackend, const D: usize>(
-        self,
-        function: &impl Function<D>,
-        bounds: [Range<f64>; D],
-        on: impl Into<Placement<B>>,
-    ) -> Result<Estimate> {
-        let (on, axes) =
-            (on.into(), bounds.each_ref().map(|axis| [axis.start, axis.end - axis.start]));
-        let volume: f64 = axes.iter().map(|[_, length]| length).product();
-        if !(volume.is_finite() && axes.iter().all(|[_, length]| *length >= 0.0)) {
-            return Err(Error::Invalid(format!(
-                "the box {bounds:?} must have a finite volume, and no axis may end before it starts"
-            )));
+        if is_done(tallies, chunk.end)? {
+            return Ok(Some(chunk.end));
         }
-        let integrand = InBox(function, axes);
-        let job = SampleJob {
-            name: std::any::type_name_of_val(function),
-            ..job(&integrand, self.key, on.precision)?
-        };
-        Ok(self.run_on(job, &on, volume)?.remove(0))
+    }
+    Ok(None)
+}
+
+impl MonteCarlo<'_> {
+    pub(super) fn refuse_vegas(&self) -> Result<()> {
+        match self.learning {
+            Some(_) => Err(Error::Unsupported(
+                "`with_vegas` adapts to a box, so it needs `integrate`".into(),
+            )),
+            None => Ok(()),
+        }
     }
 
-    fn run_on<B: ThrongBackend>(
-        self,
-        job: SampleJob<'_>,
-        on: &Placement<B>,
-        factor: f64,
-    ) -> Result<Vec<Estimate>> {
-        B::admit(&on.device, on.precision, 0)?;
-        let outputs = job.outputs();
-        let sampler = if self.generic {
-            tensors::sampler::<B>(job, &on.device)
-        } else {
-            B::sampler(job, &on.device)
-        };
-        self.run(&*sampler?, outputs, factor)
-    }
-
-    /// Merges the chunks in order, each sample multiplied by `factor`.
-    fn run(mut self, sampler: &dyn Sampler, outputs: usize, factor: f64) -> Result<Vec<Estimate>> {
+    /// The samples to take of `job`, which is given the stream of the key.
+    fn range(&self, job: &mut RowJob<'_>) -> Result<Range<u64>> {
         let end =
             self.first.checked_add(self.samples).filter(|_| self.samples > 0).ok_or_else(|| {
                 Error::Invalid(format!(
@@ -204,78 +144,128 @@ impl<'a> MonteCarlo<'a> {
                 "the target error is {error}, but must be above 0"
             )));
         }
-        let mut tallies = vec![Tally::default(); outputs];
-        let (key, first) = (self.key, self.first);
+        if job.trace.program.reads(Input::Index) {
+            return Err(formula_error(
+                job.name[1],
+                "a sample has no index; use `Rows::count` with a key",
+            ));
+        }
+        job.source = Source::Philox(self.key);
+        Ok(self.first..end)
+    }
+
+    /// Tells any callback how far the run is, and gives whether it asks to stop.
+    pub(super) fn is_stopped(
+        &mut self,
+        done: u64,
+        estimates: impl FnOnce() -> Vec<Estimate>,
+    ) -> bool {
+        let total = self.samples;
+        self.progress.as_mut().is_some_and(|callback| {
+            callback(Progress { done, total, estimates: &estimates() }).is_break()
+        })
+    }
+
+    /// Merges the chunks in order, each sample multiplied by `factor`.
+    pub(super) fn run(
+        mut self,
+        mut job: RowJob<'_>,
+        reducers: &dyn Reducers,
+        tables: &[Vec<f64>],
+        factor: f64,
+    ) -> Result<Vec<Estimate>> {
+        let (Range { start: first, end }, mut tallies) =
+            (self.range(&mut job)?, vec![Tally::default(); job.outputs()]);
+        if self.sobol {
+            let scrambles = self.scrambles(&job, reducers, tables)?;
+            return self.run_scrambled(&scrambles, tallies, factor);
+        }
+        let (reducer, key, target) =
+            (&*reducers.of(job, tables, self.samples)?, self.key, self.target_error);
         let estimates = |tallies: &[Tally], end: u64| -> Vec<Estimate> {
             tallies.iter().map(|tally| tally.estimate(key, first..end)).collect()
         };
-        let (length, mut pace, mut next) = (sampler.chunk_length(), Pace::default(), self.first);
-        while next < end {
-            let count = pace
-                .units(1.0)
-                .max(sampler.least_chunks())
-                .min(MAX_CHUNKS)
-                .min(MAX_STRETCH / length);
-            let (stretch, started) =
-                (next..end.min((next / length + count).saturating_mul(length)), Instant::now());
-            let sums = sampler.moments(stretch.clone())?;
-            for (chunk, sums) in chunks(stretch.clone(), length).zip(sums.chunks_exact(outputs)) {
-                let exact = if sums.contains(&None) {
-                    inspect(sampler, &chunk, outputs)?
-                } else {
-                    Vec::new()
-                };
-                for (output, tally) in tallies.iter_mut().enumerate() {
-                    let Moments { count, mean, squares } =
-                        sums[output].unwrap_or_else(|| exact[output]);
-                    let (mean, squares) = (mean * factor, squares * factor * factor);
-                    tally.add(&chunk, Moments { count, mean, squares });
-                }
-                let met = |target| {
-                    tallies
-                        .iter()
-                        .map(Tally::standard_error)
-                        .all(|error| error > 0.0 && error <= target)
-                };
-                // A few samples can agree by chance, and many can all miss what matters.
-                if chunk.end - first >= 500 && self.target_error.is_some_and(met) {
-                    examine(&mut tallies, sampler, |_| true)?;
-                    let estimates = estimates(&tallies, chunk.end);
-                    if !estimates.iter().any(Estimate::rests_on_few_samples) {
-                        return Ok(estimates);
-                    }
-                }
+        let is_done = |tallies: &mut [Tally], end: u64| {
+            let met = |target| {
+                tallies
+                    .iter()
+                    .map(Tally::standard_error)
+                    .all(|error| error > 0.0 && error <= target)
+            };
+            // A few samples can agree by chance, and many can all miss what matters.
+            if end - first < 500 || !target.is_some_and(met) {
+                return Ok(false);
             }
-            pace.learn_side_by_side(count, 1.0, started.elapsed());
-            next = stretch.end;
-            if let Some(callback) = &mut self.progress {
-                let estimates = &estimates(&tallies, next);
-                if callback(Progress { done: next - first, total: self.samples, estimates })
-                    .is_break()
-                {
-                    break;
+            examine(tallies, reducer, |_| true)?;
+            Ok(!estimates(tallies, end).iter().any(Estimate::rests_on_few_samples))
+        };
+        let (mut pacer, mut next) = (Pacer::default(), first);
+        while next < end {
+            let done;
+            (next, done) = pacer.take(reducer, next..end, |stretch| {
+                gather(reducer, stretch, factor, &mut tallies, is_done)
+            })?;
+            if let Some(end) = done {
+                return Ok(estimates(&tallies, end));
+            }
+            if self.is_stopped(next - first, || estimates(&tallies, next)) {
+                break;
+            }
+        }
+        examine(&mut tallies, reducer, Tally::is_suspect)?;
+        Ok(estimates(&tallies, next))
+    }
+
+    /// Adds the samples of `job` to `histogram`.
+    pub(super) fn count(
+        mut self,
+        mut job: RowJob<'_>,
+        reducers: &dyn Reducers,
+        mut histogram: Histogram,
+    ) -> Result<Histogram> {
+        self.refuse_vegas()?;
+        if self.target_error.is_some() {
+            return Err(Error::Unsupported(
+                "a histogram has no standard error, so it takes no target error".into(),
+            ));
+        }
+        let samples = self.range(&mut job)?;
+        let parts = match self.sobol {
+            true => self.scrambles(&job, reducers, &[])?,
+            false => vec![(reducers.of(job, &[], self.samples)?, samples)],
+        };
+        let (mut pacer, mut done) = (Pacer::default(), 0);
+        for (reducer, mut samples) in parts {
+            while !samples.is_empty() {
+                let (next, ()) = pacer.take(&*reducer, samples.clone(), |stretch| {
+                    histogram.add(&*reducer, stretch, false)
+                })?;
+                (done, samples.start) = (done + next - samples.start, next);
+                if self.is_stopped(done, Vec::new) {
+                    return Ok(histogram);
                 }
             }
         }
-        examine(&mut tallies, sampler, Tally::is_suspect)?;
-        Ok(estimates(&tallies, next))
+        Ok(histogram)
+    }
+}
+
+/// Fails at the first of `values` that is not finite. They are the `outputs` of the samples from `first` on.
+pub(super) fn finite(values: &[f64], first: u64, outputs: usize) -> Result<()> {
+    match values.iter().position(|value| !value.is_finite()) {
+        Some(at) => Err(Error::NonFiniteSample {
+            sample: first + (at / outputs) as u64,
+            output: at % outputs,
+        }),
+        None => Ok(()),
     }
 }
 
 /// The moments of each output from the samples themselves, or the first that is not finite.
-fn inspect(sampler: &dyn Sampler, chunk: &Range<u64>, outputs: usize) -> Result<Vec<Moments>> {
-    let values = sampler.values(chunk.clone())?;
-    if let Some(at) = values.iter().position(|value| !value.is_finite()) {
-        return Err(Error::NonFiniteSample {
-            sample: chunk.start + (at / outputs) as u64,
-            output: at % outputs,
-        });
-    }
+fn inspect(reducer: &dyn Reducer, chunk: &Range<u64>, outputs: usize) -> Result<Vec<Moments>> {
+    let values = reducer.values(chunk.clone())?;
+    finite(&values, chunk.start, outputs)?;
     Ok((0..outputs)
         .map(|output| Moments::of(values[output..].iter().step_by(outputs).copied()))
         .collect())
-}
-
-fn job<I: Integrand>(integrand: &I, key: Key, precision: Precision) -> Result<SampleJob<'_>> {
-    Ok(SampleJob { compiled: Some(integrand), ..SampleJob::new(integrand, key, precision)? })
 }

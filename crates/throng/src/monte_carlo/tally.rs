@@ -8,7 +8,7 @@ use std::ops::Range;
 use throng_math::samples::Moments;
 
 use super::Estimate;
-use crate::backend::Sampler;
+use crate::backend::Reducer;
 use crate::{Key, Result};
 
 #[derive(Clone, Default)]
@@ -47,14 +47,14 @@ impl Tally {
     pub(super) fn estimate(&self, key: Key, samples: Range<u64>) -> Estimate {
         let plain = Estimate::of(self.moments, key, samples);
         let deviations = self.evenness.map_or(f64::INFINITY, |evenness| evenness * self.roots);
-        Estimate { deviations: deviations.min(plain.deviations), ..plain }
+        plain.at_most(deviations)
     }
 }
 
 /// Looks at the heaviest chunk of each output that is `in_doubt`, unless that has been done.
 pub(super) fn examine(
     tallies: &mut [Tally],
-    sampler: &dyn Sampler,
+    reducer: &dyn Reducer,
     in_doubt: impl Fn(&Tally) -> bool,
 ) -> Result<()> {
     let is_due =
@@ -62,7 +62,7 @@ pub(super) fn examine(
     while let Some(chunk) =
         tallies.iter().find(|tally| is_due(tally)).map(|it| it.heaviest.0.clone())
     {
-        let (values, outputs) = (sampler.values(chunk.clone())?, tallies.len());
+        let (values, outputs) = (reducer.values(chunk.clone())?, tallies.len());
         for (output, tally) in tallies.iter_mut().enumerate() {
             if tally.heaviest.0 == chunk {
                 let values = values[output..].iter().step_by(outputs).copied();

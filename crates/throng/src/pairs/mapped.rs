@@ -8,11 +8,11 @@ use throng_math::pairs::terms::{Along, Plain, Weighted};
 use throng_math::pairs::{Cutoff, Formula, Interpreted, Layout};
 
 use super::Pairs;
-use super::parameters::Given;
 use super::sum::{PreparedSum, Sum};
 use crate::backend::{
     AnyTerm, PairJob, RowTensors, Traversal, formula_error, read, refit, tensors, zeros,
 };
+use crate::parameters::Given;
 use crate::{Error, ExecutionPath, Result};
 
 /// The most elements that [`Mapped::dense`] makes.

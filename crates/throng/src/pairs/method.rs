@@ -60,6 +60,17 @@ impl<B: Backend, const D: usize> Bound<B, D> {
         }
     }
 
+    /// The same, and fails if there is a cutoff.
+    pub(super) fn check_unlisted(&self, reduction: &str) -> Result<()> {
+        self.check_direct(reduction)?;
+        if self.cutoff.is_some_and(f64::is_finite) {
+            return Err(Error::Unsupported(format!(
+                "`{reduction}` cannot take a cutoff, because the zeros beyond it would count; use `R::select` in the formula"
+            )));
+        }
+        Ok(())
+    }
+
     /// Fails unless the cutoff is positive, and a pair has only one image within it.
     pub(super) fn check_cutoff(&self) -> Result<()> {
         let Some(cutoff) = self.cutoff else { return Ok(()) };

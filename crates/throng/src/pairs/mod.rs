@@ -18,18 +18,18 @@
 //! ```
 
 mod engine;
+mod histogram;
 mod mapped;
 mod method;
-mod parameters;
 mod ranks;
 mod rescale;
 mod set;
 mod softmax;
 mod sum;
 
+pub use crate::parameters::Parameters;
 pub use mapped::Mapped;
 pub use method::Method;
-pub use parameters::Parameters;
 pub use set::Pairs;
 pub(crate) use set::check_sides;
 pub(crate) use softmax::reciprocal;

@@ -48,12 +48,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     }
 
     pub(super) fn signed(&self, name: &'static str, sign: f64) -> Result<Plan<B>> {
-        self.bound.check_direct(name)?;
-        if self.bound.cutoff.is_some_and(f64::is_finite) {
-            return Err(Error::Unsupported(format!(
-                "`{name}` cannot take a cutoff, because the zeros beyond it would count; use `R::select` in the formula"
-            )));
-        }
+        self.bound.check_unlisted(name)?;
         self.bound.plan(Request::new(name, Signed(self.single(name)?, sign), [None, None]))
     }
 }

@@ -5,8 +5,8 @@ use burn::tensor::backend::Backend;
 use throng_math::pairs::{Declared, Units};
 
 use super::mapped::Bound;
-use super::parameters::Given;
 use crate::backend::upload;
+use crate::parameters::Given;
 use crate::{Precision, Result};
 
 /// The binary exponents that lengths, masses and weights are divided by, and that of the result.

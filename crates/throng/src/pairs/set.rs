@@ -8,9 +8,9 @@ use throng_math::pairs::{OfDistance, OfPair, Pairwise, Radial, Recorded};
 use throng_math::program::Traced;
 
 use super::engine::Engine;
-use super::parameters::Given;
 use super::{Mapped, Method, Parameters};
 use crate::backend::{RowTensors, reshaped};
+use crate::parameters::Given;
 use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 
 /// Every pair of a target and a source.

@@ -30,6 +30,7 @@ pub struct Bodies<B: ThrongBackend> {
     /// What rounding has taken from each, if sums are compensated.
     pub(super) residuals: Option<[Tensor<B, 2>; 2]>,
     pub(super) attributes: Arc<Attributes<B>>,
+    pub(super) time: f64,
 }
 
 impl<B: ThrongBackend> Bodies<B> {
@@ -136,6 +137,7 @@ impl<B: ThrongBackend> Bodies<B> {
             state: [positions, velocities].map(share),
             residuals: None,
             attributes: Arc::new(attributes),
+            time: 0.0,
         };
         bodies.check_state()?;
         Ok(bodies)

@@ -143,6 +143,7 @@ impl Checkpoint {
     pub fn bodies<B: ThrongBackend>(&self, device: &B::Device) -> Result<Bodies<B>> {
         let Stored { table, residuals, precision, systems, generic } = self.bodies.clone();
         Bodies::from_systems(table, systems, &(device, precision).into())?
+            .with_time(self.time())
             .restored(residuals, generic)
     }
 

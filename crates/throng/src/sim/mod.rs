@@ -65,6 +65,7 @@ pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
         Any::<B>::checkpoint,
         Any::<B>::warnings,
         <Gravity as PairLaw<B>>::accelerations_between,
+        <Field<B> as ForceLaw<B>>::accelerations,
         <Coulomb as ForceLaw<B>>::force_terms,
         <Coulomb as ForceLaw<B>>::energies,
         <LennardJones as ForceLaw<B>>::force_terms,

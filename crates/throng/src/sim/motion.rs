@@ -19,14 +19,16 @@ impl<B: ThrongBackend> Bodies<B> {
             state: [positions, velocities],
             residuals: None,
             attributes: self.attributes.clone(),
+            time: self.time,
         };
         Ok(if self.residuals.is_some() { moved.compensated() } else { moved })
     }
 
-    /// The bodies with `velocities * dt` added to their positions.
+    /// The bodies with `velocities * dt` added to their positions, and `dt` to their time.
     pub fn drifted(&self, velocities: Tensor<B, 2>, dt: f64) -> Result<Self> {
         self.check_rows("the tensor of velocities", &velocities)
             .and_then(|()| self.advanced(Stages::drift, velocities, dt))
+            .map(|bodies| bodies.with_time(self.time + dt))
     }
 
     /// The bodies with `accelerations * dt` added to their velocities.
@@ -68,12 +70,25 @@ impl<B: ThrongBackend> Bodies<B> {
             state: pair(),
             residuals: self.residuals.is_some().then(pair),
             attributes: self.attributes.clone(),
+            time: self.time,
         }
     }
 
-    /// The same bodies in another `state`, as a force sees them.
-    pub(super) fn at(&self, state: [Tensor<B, 2>; 2]) -> Self {
-        Self { state, residuals: None, attributes: self.attributes.clone() }
+    /// The same bodies in another `state` and at another `time`, as a force sees them.
+    pub(super) fn at(&self, state: [Tensor<B, 2>; 2], time: f64) -> Self {
+        Self { state, residuals: None, attributes: self.attributes.clone(), time }
+    }
+
+    /// The time that a force sees. It is 0 for new bodies, and a simulation keeps it at its own.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    /// The same bodies at another time. An integrator needs this for a state within a step that it
+    /// does not reach by [`drifted`](Self::drifted).
+    #[must_use]
+    pub fn with_time(self, time: f64) -> Self {
+        Self { time, ..self }
     }
 
     /// Keeps what rounding takes from each drift and kick, and gives it back in the next. Changes far

@@ -56,9 +56,11 @@ impl<B: ThrongBackend> Stepper for OnTensors<'_, B> {
                     };
                     self.set(to, terms.clone().fold(base, add));
                 }
-                Stage::Force { to, positions, velocities } => {
-                    let there =
-                        self.start.at([positions, velocities].map(|buffer| self.get(buffer)));
+                Stage::Force { to, positions, velocities, moment } => {
+                    let there = self.start.at(
+                        [positions, velocities].map(|buffer| self.get(buffer)),
+                        stages.time(step, moment),
+                    );
                     self.set(to, forces::accelerations(self.force, &there)?);
                 }
                 Stage::Noise { to } => {

@@ -4,21 +4,21 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Census, Health, Stage, Stages};
+use throng_math::steps::{Buffer, Census, Clock, Health, Stage, Stages, sum_of_fields};
 
 use super::forces::pair::PreparedBodySum;
 use super::forces::terms::{ForceTerm, total};
 use super::integrators::scheme::Needs;
 use super::on_tensors::noise_scales;
 use super::{Bodies, ForceLaw, Record};
-use crate::backend::{Resident, Setup, Stepper, read};
+use crate::backend::{Resident, Setup, Stepper, formula_error, read};
 use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// The terms of a force, with everything worked out that does not change from step to step.
 pub(super) struct PreparedForce<B: ThrongBackend> {
-    /// It computes the direct sums itself.
+    /// It computes the direct sums and the fields that are formulas itself.
     pub resident: Box<dyn Resident<B>>,
-    any_direct: bool,
+    any_resident: bool,
     /// For each of the other terms, its sum if it is one over a tree or cells.
     others: Vec<Option<PreparedBodySum<B>>>,
     /// The bodies that it was made for.
@@ -52,8 +52,12 @@ impl<B: ThrongBackend> PreparedForce<B> {
         {
             return Ok(None);
         }
-        let (mut pulls, mut others) = (Vec::new(), Vec::new());
+        let (mut pulls, mut fields, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for term in &terms {
+            if let Some(formula) = term.formula() {
+                fields.push(formula.program(bodies)?);
+                continue;
+            }
             match term.central().map(|law| law.force(bodies, None)).transpose()? {
                 Some(force) if term.is_direct() => pulls.extend(force.pull(bodies, extent)?),
                 force => others.push(
@@ -64,18 +68,28 @@ impl<B: ThrongBackend> PreparedForce<B> {
         let noise = needs.noise.then(|| read(noise_scales(bodies)?)).transpose()?;
         let (split, each) = (bodies.attributes.split.as_ref(), bodies.len() / bodies.systems());
         let order = split.map(|split| [&split.massive.rows[..], &split.massless.rows].concat());
-        let (massive, any_direct) =
-            (split.map_or(each, |split| split.massive.rows.len()), !pulls.is_empty());
+        let (massive, any_resident) = (
+            split.map_or(each, |split| split.massive.rows.len()),
+            !pulls.is_empty() || !fields.is_empty(),
+        );
         let setup = Setup {
             census: Census { systems: bodies.systems(), each, order: order.as_deref(), massive },
             dimension: bodies.dimension(),
             precision: on.precision,
             buffers: Buffer::own(needs.buffers.max(1)).0,
             pulls,
+            field: sum_of_fields(&fields)
+                .transpose()
+                .map_err(|reason| formula_error("field", &reason))?,
             noise,
         };
-        let prepared =
-            |resident| Self { resident, any_direct, others, bodies: bodies.clone(), marked: false };
+        let prepared = |resident| Self {
+            resident,
+            any_resident,
+            others,
+            bodies: bodies.clone(),
+            marked: false,
+        };
         Ok(B::resident(setup, &on.device)?.map(prepared))
     }
 
@@ -100,7 +114,7 @@ impl<B: ThrongBackend> PreparedForce<B> {
         terms: &[ForceTerm<'_, B>],
         bodies: &Bodies<B>,
     ) -> Result<Option<Tensor<B, 2>>> {
-        let others = terms.iter().filter(|term| !term.is_direct()).zip(&self.others);
+        let others = terms.iter().filter(|term| !term.is_resident()).zip(&self.others);
         total(others.map(|(term, prepared)| match (term, prepared) {
             (_, Some(sum)) if sum.reaches(bodies.extent()?) => sum.run(bodies, None),
             (ForceTerm::Field(field), _) => field.unchecked(bodies),
@@ -129,12 +143,13 @@ impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
         };
         for step in 0..steps {
             part.noise = stages.noise.map(|(key, first)| (key, first + step));
+            part.clock.count = stages.clock.count + step;
             for stage in &stages.list {
-                let &Stage::Force { to, positions, velocities } = stage else {
+                let &Stage::Force { to, positions, velocities, moment } = stage else {
                     part.list.push(stage.clone());
                     continue;
                 };
-                part.list.extend(prepared.any_direct.then(|| stage.clone()));
+                part.list.extend(prepared.any_resident.then(|| stage.clone()));
                 prepared.resident.run(&part, 1)?;
                 part.list.clear();
                 let wanted = &[positions, velocities][..1 + usize::from(force.uses_velocities())];
@@ -143,16 +158,18 @@ impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
                     .store(wanted)?
                     .into_iter()
                     .chain([prepared.bodies.velocities()]);
-                let bodies =
-                    prepared.bodies.at([(); 2].map(|()| state.next().expect("there are two")));
+                let bodies = prepared.bodies.at(
+                    [(); 2].map(|()| state.next().expect("there are two")),
+                    stages.time(step, moment),
+                );
                 // Where looking is free, no law is shown bodies that have already blown up.
                 if B::ON_HOST {
                     prepared.marked = prepared.check()?;
                 }
                 let others = prepared.others(&terms, &bodies)?.expect("there is another term");
-                prepared.resident.load(if prepared.any_direct { extra } else { to }, others)?;
+                prepared.resident.load(if prepared.any_resident { extra } else { to }, others)?;
                 let add = Stage::Sum { to, base: Some(to), terms: plus_extra.clone() };
-                part.list.extend(prepared.any_direct.then_some(add));
+                part.list.extend(prepared.any_resident.then_some(add));
             }
             prepared.resident.run(&part, 1)?;
             part.list.clear();
@@ -175,9 +192,15 @@ pub(super) struct AsLaw<'a, B: ThrongBackend> {
 
 impl<B: ThrongBackend> AsLaw<'_, B> {
     fn prepared_accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
-        let (prepared, mut stages) = (&mut **self.prepared.borrow_mut(), Stages::default());
+        let (prepared, mut stages) = (
+            &mut **self.prepared.borrow_mut(),
+            Stages { clock: Clock::at(bodies.time()), ..Stages::default() },
+        );
         let (to, extra) = (Buffer::own(0), Buffer::SCRATCH[0]);
         prepared.resident.load(Buffer::POSITIONS, bodies.positions())?;
+        if self.force.uses_velocities() {
+            prepared.resident.load(Buffer::VELOCITIES, bodies.velocities())?;
+        }
         stages.force(to, [Buffer::POSITIONS, Buffer::VELOCITIES]);
         if let Some(others) = prepared.others(&ForceTerm::of(self.force), bodies)? {
             prepared.resident.load(extra, others)?;

@@ -155,6 +155,7 @@ impl<B: ThrongBackend> Run<B> {
         while !arrived && progress.steps - self.progress.steps < goal.steps {
             let left =
                 if adaptive { 1 } else { goal.steps - (progress.steps - self.progress.steps) };
+            let conditions = Conditions { clock: progress.clock, ..conditions };
             arrived = progress.advance(rule.dt(), Goal { steps: left, ..goal }, |dt, steps| {
                 rule.advance(&mut stepper, &conditions, dt, steps)
             })?;
@@ -217,7 +218,7 @@ impl<B: ThrongBackend> Run<B> {
     }
 
     fn moved(&mut self, bodies: Bodies<B>, progress: Progress) {
-        (self.bodies, self.progress) = (bodies, progress);
+        (self.bodies, self.progress) = (bodies.with_time(progress.clock.time()), progress);
         self.watch.forget_energies();
     }
 }

@@ -50,7 +50,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         if integrator.built_in_scheme().is_some_and(|scheme| scheme.rule.needs().adaptive) {
             check_smooth(&force)?;
         }
-        Self::with_extent(bodies, force, integrator, None)
+        Self::with_extent(bodies.with_time(0.0), force, integrator, None)
     }
 
     fn with_extent(
@@ -148,10 +148,11 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         }
     }
 
-    /// How each law of a sum is computed, in order: as a fused sum that was prepared once, or else,
+    /// How each law of a sum is computed, in order: as a fused sum or formula that was prepared once, or else,
     /// on the generic path, afresh for every step through its own [`ForceLaw::accelerations`].
     pub fn force_paths(&self) -> Vec<ExecutionPath> {
-        let path = |term: &ForceTerm<'_, B>| match self.run.is_prepared && term.central().is_some()
+        let path = |term: &ForceTerm<'_, B>| match self.run.is_prepared
+            && (term.central().is_some() || term.formula().is_some())
         {
             true => B::PATH,
             false => ExecutionPath::Generic,

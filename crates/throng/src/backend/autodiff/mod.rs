@@ -1,6 +1,7 @@
 //! `Autodiff` over any Throng backend.
 
-mod backward;
+mod pairs;
+mod rows;
 
 use burn::backend::Autodiff;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
@@ -11,7 +12,8 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor};
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, ThrongBackend,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Reducer, RowInputs, RowJob, RowTensors, Seeding,
+    ThrongBackend,
 };
 use crate::{Precision, Result};
 
@@ -36,7 +38,7 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
         tables: [RowTensors<Self>; 2],
         parameters: Option<Tensor<Self, 3>>,
     ) -> Result<Tensor<Self, 3>> {
-        backward::pair_sum(job, tables, parameters)
+        pairs::pair_sum(job, tables, parameters)
     }
 
     fn pair_smallest(
@@ -49,16 +51,31 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
         Ok((Tensor::from_inner(values), Tensor::from_inner(indices)))
     }
 
-    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
-        B::sampler(job, device)
+    fn rows(
+        job: &RowJob<'_>,
+        inputs: &RowInputs<'_, Self>,
+        rows: Range<u64>,
+        widths: &[usize],
+    ) -> Result<Vec<Tensor<Self, 2>>> {
+        let arrays = B::rows(job, &inputs.unwrapped(|tensor| tensor.primitive), rows, widths)?;
+        Ok(arrays.into_iter().map(Tensor::from_inner).collect())
     }
 
-    fn samples(
-        job: &SampleJob<'_>,
-        samples: Range<u64>,
-        device: &Self::Device,
+    fn reducer<'a>(
+        job: RowJob<'a>,
+        inputs: &RowInputs<'a, Self>,
+        rows: u64,
+    ) -> Result<Box<dyn Reducer + 'a>> {
+        B::reducer(job, &inputs.unwrapped(|tensor| tensor.primitive), rows)
+    }
+
+    fn with_row_gradient(
+        result: Tensor<Self, 2>,
+        job: &RowJob<'_>,
+        inputs: &RowInputs<'_, Self>,
+        how: (u64, Seeding, bool),
     ) -> Result<Tensor<Self, 2>> {
-        B::samples(job, samples, device).map(Tensor::from_inner)
+        rows::attach(result, job, inputs, how)
     }
 
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

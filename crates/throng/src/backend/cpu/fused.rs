@@ -1,20 +1,15 @@
 //! Between host tensors and the fused loops of `throng-math`, without a copy where there need be none.
 
-use std::ops::Range;
-
 use burn::tensor::ops::FloatTensor;
-use burn::tensor::{DType, Tensor, TensorData, TensorPrimitive};
+use burn::tensor::{DType, Tensor, TensorData, TensorMetadata, TensorPrimitive};
 use rayon::prelude::*;
 use throng_math::lanes::{self, Element, Isa};
 use throng_math::pairs::RowSlices;
 use throng_math::pairs::cpu::{self, Form, Problem};
 use throng_math::random::philox;
-use throng_math::samples::{self, Moments};
 
 use crate::backend::listed::list_error;
-use crate::backend::{
-    IntegerJob, PairJob, Ranking, RowTensors, SampleJob, Sampler, ThrongBackend, Traversal,
-};
+use crate::backend::{IntegerJob, PairJob, Ranking, RowTensors, ThrongBackend, Traversal};
 use crate::profile::{Activity, Recorder};
 use crate::{Error, Precision, Result};
 
@@ -40,9 +35,14 @@ pub(super) struct Host<B: ThrongBackend>(Result<FloatTensor<B>, TensorData>, DTy
 
 impl<B: ThrongBackend> Host<B> {
     pub(super) fn new<const D: usize>(tensor: Tensor<B, D>) -> Self {
-        let (dtype, primitive) = (tensor.dtype(), tensor.into_primitive().tensor());
+        Self::of(tensor.into_primitive().tensor())
+    }
+
+    pub(super) fn of(primitive: FloatTensor<B>) -> Self {
+        let dtype = TensorMetadata::dtype(&primitive);
+        // Reading takes no notice of the rank.
         let copy = |primitive| {
-            Tensor::<B, D>::from_primitive(TensorPrimitive::Float(primitive)).into_data()
+            Tensor::<B, 1>::from_primitive(TensorPrimitive::Float(primitive)).into_data()
         };
         Self(
             if B::float_bytes(&primitive).is_some() { Ok(primitive) } else { Err(copy(primitive)) },
@@ -191,64 +191,6 @@ fn reduce_as<E: Form>(
         })
     };
     recorder.time(Activity::Kernel, job.title(form), run).map_err(list_error)
-}
-
-fn sample_problem<'a>(job: &'a SampleJob<'_>) -> Result<samples::cpu::Problem<'a>> {
-    let (isa, double) = (Isa::chosen().map_err(Error::Invalid)?, job.precision == Precision::F64);
-    Ok(samples::cpu::Problem {
-        isa,
-        double,
-        key: job.key,
-        trace: &job.trace,
-        compiled: job.compiled.map(|compiled| compiled as _),
-    })
-}
-
-pub(super) fn samples(job: &SampleJob<'_>, range: Range<u64>) -> Result<TensorData> {
-    let (problem, shape) =
-        (sample_problem(job)?, [(range.end - range.start) as usize, job.outputs()]);
-    Ok(Recorder::current().time(Activity::Kernel, job.title("interpreted"), || {
-        match job.precision {
-            Precision::F32 => TensorData::new(problem.values::<f32>(range), shape),
-            Precision::F64 => TensorData::new(problem.values::<f64>(range), shape),
-        }
-    }))
-}
-
-pub(super) fn sampler(mut job: SampleJob<'_>) -> Result<Box<dyn Sampler + '_>> {
-    let problem = sample_problem(&job)?;
-    let compiled = Recorder::current()
-        .time(Activity::Compilation, job.title("probe"), || problem.chosen().compiled.is_some());
-    job.compiled = job.compiled.filter(|_| compiled);
-    Ok(Box::new(CpuSampler(job)))
-}
-
-struct CpuSampler<'a>(SampleJob<'a>);
-
-impl Sampler for CpuSampler<'_> {
-    fn chunk_length(&self) -> u64 {
-        samples::cpu::CHUNK
-    }
-
-    fn least_chunks(&self) -> u64 {
-        rayon::current_num_threads() as u64
-    }
-
-    fn moments(&self, range: Range<u64>) -> Result<Vec<Option<Moments>>> {
-        let problem = sample_problem(&self.0)?;
-        let title = self.0.title(if problem.compiled.is_some() {
-            problem.isa.name()
-        } else {
-            "interpreted"
-        });
-        let partials =
-            Recorder::current().time(Activity::Kernel, title, || problem.partials(range.clone()));
-        Ok(samples::moments_of_chunks(&partials, range, self.chunk_length(), self.0.outputs()))
-    }
-
-    fn values(&self, range: Range<u64>) -> Result<Vec<f64>> {
-        Ok(samples(&self.0, range)?.iter::<f64>().collect())
-    }
 }
 
 pub(super) fn integers(job: &IntegerJob) -> TensorData {

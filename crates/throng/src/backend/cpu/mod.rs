@@ -2,6 +2,7 @@
 
 mod fused;
 mod resident;
+mod rows;
 
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 
@@ -10,8 +11,8 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor, TensorData, TensorPrimitive};
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
-    ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Reducer, Resident, RowInputs, RowJob, RowTensors,
+    Setup, ThrongBackend, tensors,
 };
 use crate::{Precision, Result};
 
@@ -54,12 +55,13 @@ macro_rules! host_backend {
                 if job.generic { tensors::pair_smallest(job, tables, k) } else { fused::pair_smallest(job, tables, k) }
             }
 
-            fn sampler<'a>(job: SampleJob<'a>, _: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
-                fused::sampler(job)
+            fn rows(job: &RowJob<'_>, inputs: &RowInputs<'_, Self>, rows: Range<u64>, widths: &[usize]) -> Result<Vec<Tensor<Self, 2>>> {
+                let arrays = rows::OnHost::new(job.clone(), inputs, rows.end)?.arrays(rows, widths);
+                Ok(arrays.into_iter().map(|data| Tensor::from_primitive(TensorPrimitive::Float(adopt(data)))).collect())
             }
 
-            fn samples(job: &SampleJob<'_>, samples: Range<u64>, device: &Self::Device) -> Result<Tensor<Self, 2>> {
-                Ok(Tensor::from_data(fused::samples(job, samples)?, (device, job.precision.dtype())))
+            fn reducer<'a>(job: RowJob<'a>, inputs: &RowInputs<'a, Self>, rows: u64) -> Result<Box<dyn Reducer + 'a>> {
+                Ok(Box::new(rows::OnHost::new(job, inputs, rows)?))
             }
 
             fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

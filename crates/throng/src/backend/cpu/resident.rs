@@ -45,11 +45,11 @@ fn state(setup: Setup<'_>) -> Result<(Box<dyn AnyState>, String)> {
         isa: Isa,
         setup: Setup<'_>,
     ) -> Result<Box<dyn AnyState>> {
-        let Setup { census, dimension, buffers, pulls, noise, .. } = setup;
+        let Setup { census, dimension, buffers, pulls, field, noise, .. } = setup;
         let pulls = pulls.into_iter().map(|(pull, _)| pull).collect();
         let state =
             State::<E>::new(isa, &census, dimension, buffers, pulls, &noise.unwrap_or_default());
-        Ok(Box::new(state.map_err(Error::Invalid)?))
+        Ok(Box::new(state.map_err(Error::Invalid)?.with_field(field)))
     }
     let isa = Isa::chosen().map_err(Error::Invalid)?;
     let title = setup.title(isa.name());

@@ -4,8 +4,8 @@
 //! generic over the runtime or the float type, which also keeps users' builds short.
 
 use cubecl::ir::{
-    Arithmetic, BinaryOperator, Bitwise, Branch, Builtin, Comparison, ConstantValue, ElemType,
-    FloatKind, FmaOperator, If, IndexAssignOperator, IndexOperator, Instruction, IntKind,
+    Arithmetic, AtomicOp, BinaryOperator, Bitwise, Branch, Builtin, Comparison, ConstantValue,
+    ElemType, FloatKind, FmaOperator, If, IndexAssignOperator, IndexOperator, Instruction, IntKind,
     ManagedVariable, Operation, Operator, RangeLoop, Scope, Select, StorageType, Synchronization,
     Type, UIntKind, UnaryOperator, Variable, VectorInitOperator,
 };
@@ -82,6 +82,22 @@ impl Code {
 
     pub(super) fn output(&mut self, element: ElemType) -> Variable {
         *self.builder.output_array(Type::scalar(element))
+    }
+
+    /// An array of words that many threads add to.
+    pub(super) fn counters(&mut self) -> Variable {
+        *self.builder.output_array(Type::new(StorageType::Atomic(WORD)))
+    }
+
+    /// Adds to one of some [`counters`](Self::counters), and gives what it held.
+    pub(super) fn count(
+        &mut self,
+        counters: Variable,
+        index: Variable,
+        amount: Variable,
+    ) -> Variable {
+        let counter = self.load(counters, index);
+        self.value(AtomicOp::Add(BinaryOperator { lhs: counter, rhs: amount }), WORD)
     }
 
     /// The next scalar arguments of one type.
@@ -232,6 +248,15 @@ impl Code {
         self.lower_equal(unsigned, f32::INFINITY.to_bits() << 1)
     }
 
+    /// The whole part of `index` as a word up to `last`. NaN gives 0.
+    pub(super) fn place(&mut self, index: Variable, last: Variable) -> Variable {
+        let positive = self.lower(self.number(0.0), index);
+        let index = self.select(positive, index, self.number(0.0));
+        let index = self.min(index, self.number(2f64.powi(31)));
+        let word = self.cast(index, WORD);
+        self.min(word, last)
+    }
+
     pub(super) fn load(&mut self, list: Variable, index: impl Operand) -> Variable {
         let operands =
             IndexOperator { list, index: index.variable(), vector_size: 0, unroll_factor: 1 };
@@ -282,6 +307,11 @@ impl Code {
         let counter = self.open_loop();
         body(self, counter);
         self.close_loop(counter, start, end);
+    }
+
+    /// Leaves the innermost loop.
+    pub(super) fn leave(&mut self) {
+        self.scope().register(Branch::Break);
     }
 
     pub(super) fn when(&mut self, cond: Variable, body: impl FnOnce(&mut Self)) {

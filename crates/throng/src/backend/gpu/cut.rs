@@ -55,16 +55,25 @@ impl Cut {
                 "GPU kernels take rows of up to {MAX_COLUMNS} numbers and keep up to {MAX_K} values a target; use the CPU, or `force_generic`"
             )));
         }
+        // A tile cannot be split between launches. Each of its sources runs the formula's loops, and
+        // may pass over a ranking.
+        let most_sources =
+            (MAX_ROUNDS / trace.rounds().saturating_add(k.unwrap_or(0) as u64 + 2)) as usize;
+        if most_sources == 0 {
+            return Err(Error::TooLarge(format!(
+                "on a GPU the loops of one pair take fewer than {MAX_ROUNDS} rounds, but these may take {}; use the CPU, or `force_generic`",
+                trace.rounds()
+            )));
+        }
         let across = systems > 1 && n <= 32 && m <= 1024;
         let listed = matches!(job.traversal, Traversal::Listed(_));
         let splits = !across && !listed;
 
         let columns = PairKernel::columns(&trace.program, job.layout.dimension, Side::Source);
         let source_bytes = columns.len().max(1) * job.precision.dtype().size();
-        // A tile cannot be split between launches, and each of its sources may pass over a ranking.
         let longest_tile = THREADS
             .min(SHARED_BYTES / source_bytes.next_multiple_of(VECTOR_BYTES))
-            .min(MAX_ROUNDS as usize / (k.unwrap_or(0) + 2));
+            .min(most_sources);
         let mut tile = 1 << longest_tile.ilog2();
 
         let light = splits
@@ -142,6 +151,8 @@ pub(super) struct Tiles {
     pub k: f64,
     /// The operations in a pair.
     pub operations: f64,
+    /// How often its loops run each of them, on average.
+    pub repeats: f64,
 }
 
 impl Load for Tiles {
@@ -149,7 +160,7 @@ impl Load for Tiles {
         // Source j enters a target's list about k times in j, and then holds up 32 threads for a
         // pass over that list.
         let entering = (32.0 * self.k / (1.0 + step as f64 * self.tile)).min(1.0);
-        self.tile.min(self.longest) * (1.0 + entering * 8.0 * self.k / self.operations)
+        self.tile.min(self.longest) * (self.repeats + entering * 8.0 * self.k / self.operations)
     }
 
     fn filled(&self, group: u64) -> f64 {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Int, Tensor, TensorPrimitive};
 use burn_fusion::stream::OperationStreams;
 use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_client};
@@ -12,16 +13,17 @@ use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
 use throng_math::steps::{Buffer, Health, Stages};
 
 use crate::backend::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
-    Stepper, ThrongBackend, tensors,
+    ExecutionPath, IntegerJob, PairJob, Ranking, Reducer, Resident, RowInputs, RowJob, RowTensors,
+    Setup, Stepper, ThrongBackend, tensors,
 };
 use crate::{Error, Precision, Result};
 
 fn resolve<B: FusionBackend, const D: usize>(tensor: Tensor<Fusion<B>, D>) -> Tensor<B, D> {
-    let tensor = tensor.into_primitive().tensor();
-    Tensor::from_primitive(TensorPrimitive::Float(
-        tensor.client.clone().resolve_tensor_float::<B>(tensor),
-    ))
+    Tensor::from_primitive(TensorPrimitive::Float(inner::<B>(tensor.into_primitive().tensor())))
+}
+
+fn inner<B: FusionBackend>(tensor: FloatTensor<Fusion<B>>) -> FloatTensor<B> {
+    tensor.client.clone().resolve_tensor_float::<B>(tensor)
 }
 
 fn register<B: FusionBackend>(
@@ -120,16 +122,24 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
             .map(|(values, indices)| (floats(values), ints(indices)))
     }
 
-    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
-        B::sampler(job, device)
+    fn rows(
+        job: &RowJob<'_>,
+        inputs: &RowInputs<'_, Self>,
+        rows: Range<u64>,
+        widths: &[usize],
+    ) -> Result<Vec<Tensor<Self, 2>>> {
+        Ok(B::rows(job, &inputs.unwrapped(inner::<B>), rows, widths)?
+            .into_iter()
+            .map(floats)
+            .collect())
     }
 
-    fn samples(
-        job: &SampleJob<'_>,
-        samples: Range<u64>,
-        device: &Self::Device,
-    ) -> Result<Tensor<Self, 2>> {
-        B::samples(job, samples, device).map(floats)
+    fn reducer<'a>(
+        job: RowJob<'a>,
+        inputs: &RowInputs<'a, Self>,
+        rows: u64,
+    ) -> Result<Box<dyn Reducer + 'a>> {
+        B::reducer(job, &inputs.unwrapped(inner::<B>), rows)
     }
 
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

@@ -35,6 +35,8 @@ pub(super) struct PairPlan {
     kernel: Kernel,
     /// The arguments before the tensors' strides.
     words: [u32; 7],
+    /// Those after them.
+    formula_words: Vec<u32>,
     floats: Vec<f64>,
     groups: u64,
     steps: u64,
@@ -84,13 +86,14 @@ impl<R: CubeRuntime> Gpu<R> {
             true => (lists.iter().map(Vec::len).collect(), 1),
             false => ((0..segments).map(segment).collect(), groups),
         };
-        let rounds = (tile * (k.unwrap_or(0) + 1) + 1) as u64;
+        let rounds = tile as u64 * (k.unwrap_or(0) as u64 + 1 + trace.rounds()) + 1;
         Ok(PairPlan {
             segments,
             title: Box::new(job.title("kernel")),
             kernel: Kernel(Kind::Pairs(kernel), job.precision),
             words: [systems, n, m, blocks, steps, job.skip_self.into(), width]
                 .map(|word| word as u32),
+            formula_words: trace.words.clone(),
             floats: [&[f64::INFINITY], &job.parameters[..], &trace.constants].concat(),
             groups: (groups * segments) as u64,
             steps: steps as u64,
@@ -102,6 +105,7 @@ impl<R: CubeRuntime> Gpu<R> {
                 sharing,
                 k: k.unwrap_or(0) as f64,
                 operations: (trace.program.ops().len() + 3 * job.layout.dimension) as f64,
+                repeats: trace.count(|_| 1) as f64 / trace.program.ops().len() as f64,
             },
             results,
         })
@@ -119,7 +123,8 @@ impl<R: CubeRuntime> Gpu<R> {
             let room = result.handle.size_in_used() as usize / result.dtype.size();
             assert!(room >= plan.results, "room for {room} of {} results", plan.results);
         }
-        let words = plan.words.into_iter().chain(buffers.iter().flat_map(strides)).collect();
+        let words = plan.words.into_iter().chain(buffers.iter().flat_map(strides));
+        let words = words.chain(plan.formula_words.iter().copied()).collect();
         buffers.extend(lists.into_iter().chain(results.iter().cloned()));
         let grid = Grid {
             groups: plan.groups,

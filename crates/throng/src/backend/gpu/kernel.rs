@@ -9,9 +9,10 @@ use cubecl::prelude::{
 use cubecl::{CompilationError, Compiler, CubeTask, ExecutionMode};
 
 use super::code::{Code, GROUP, WORD};
+use super::draws::write_integers;
 use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
-use super::sample_kernel::{SampleKernel, write_integers};
+use super::rows::RowKernel;
 use super::steps::{StepKernel, write_gather};
 use crate::Precision;
 
@@ -19,7 +20,7 @@ use crate::Precision;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Pairs(PairKernel),
-    Samples(SampleKernel),
+    Rows(Arc<RowKernel>),
     Integers {
         ranged: bool,
     },
@@ -53,7 +54,7 @@ impl CubeKernel for Kernel {
         let mut code = Code::new(self.1);
         match &self.0 {
             Kind::Pairs(kernel) => kernel.write(&mut code),
-            Kind::Samples(kernel) => kernel.write(&mut code),
+            Kind::Rows(kernel) => kernel.write(&mut code),
             Kind::Integers { ranged } => write_integers(&mut code, *ranged),
             Kind::Steps(kernel) => kernel.write(&mut code),
             Kind::Gather => write_gather(&mut code),

@@ -100,6 +100,11 @@ impl<R: CubeRuntime> Gpu<R> {
         if self.is_software() { MAX_ROUNDS } else { u32::MAX.into() }
     }
 
+    /// The most buffers that one kernel can be given, besides that of its scalar arguments.
+    pub(super) fn bindings(&self) -> usize {
+        self.client.properties().hardware.max_bindings as usize
+    }
+
     /// Running out of memory panics on the device's thread, so sizes are checked first.
     pub(super) fn admit(&self, dtype: DType, elements: usize) -> Result<()> {
         let most =
@@ -157,14 +162,24 @@ impl<R: CubeRuntime> Gpu<R> {
         ))
     }
 
-    /// The elements of dense float tensors, in one transfer.
-    pub(super) fn read(&self, tensors: Vec<CubeTensor<R>>) -> Result<Vec<Vec<f64>>> {
+    fn read_bytes(&self, tensors: &[CubeTensor<R>]) -> Result<Vec<burn::tensor::Bytes>> {
         // A read does not report a launch that failed.
         self.flush()?;
         let handles = tensors.iter().map(|tensor| tensor.handle.clone()).collect();
-        let buffers = Recorder::current()
+        Recorder::current()
             .time(Activity::Transfer, "read", || block_on(self.client.read_async(handles)))
-            .map_err(failure)?;
+            .map_err(failure)
+    }
+
+    /// The elements of a dense tensor of words.
+    pub(super) fn read_words(&self, tensor: CubeTensor<R>) -> Result<Vec<u32>> {
+        let (length, bytes) = (tensor.meta.num_elements(), self.read_bytes(&[tensor])?.remove(0));
+        Ok(bytes.chunks_exact(4).take(length).map(bytemuck::pod_read_unaligned).collect())
+    }
+
+    /// The elements of dense float tensors, in one transfer.
+    pub(super) fn read(&self, tensors: Vec<CubeTensor<R>>) -> Result<Vec<Vec<f64>>> {
+        let buffers = self.read_bytes(&tensors)?;
         let numbers = |(tensor, bytes): (CubeTensor<R>, burn::tensor::Bytes)| {
             let numbers = bytes.chunks_exact(tensor.dtype.size()).take(tensor.meta.num_elements());
             numbers
@@ -280,9 +295,36 @@ impl<R: CubeRuntime> Gpu<R> {
         // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
         // are those of the buffers; the only indices in a buffer are lists, which `Lists` made for
         // the very rows passed with them, and seats, which `Seating` made for the very slots and
-        // bodies that a run's buffers have; and every loop is counted.
+        // bodies that a run's buffers have; an index that a formula computes is clamped as a word;
+        // and every loop is counted.
         unsafe {
             self.client.launch_unchecked(Box::new(kernel.clone()), groups, bound);
         }
     }
+}
+
+/// Parts of a buffer start at multiples of this many numbers, where any device can bind them.
+pub(super) const ALIGNMENT: usize = 64;
+
+/// The numbers of `whole` from `start` on, which is aligned, as a dense tensor of this `shape`.
+pub(super) fn part<R: CubeRuntime, const D: usize>(
+    whole: &CubeTensor<R>,
+    start: usize,
+    shape: [usize; D],
+) -> CubeTensor<R> {
+    let [start, length] =
+        [start, shape.iter().product()].map(|count| (count * whole.dtype.size()) as u64);
+    let rest = whole
+        .handle
+        .size_in_used()
+        .checked_sub(start + length)
+        .expect("the part lies within the whole");
+    let handle = whole.handle.clone().offset_start(start).offset_end(rest);
+    CubeTensor::new_contiguous(
+        whole.client.clone(),
+        whole.device.clone(),
+        Shape::new(shape),
+        handle,
+        whole.dtype,
+    )
 }

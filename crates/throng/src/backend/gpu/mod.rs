@@ -2,6 +2,7 @@
 
 mod code;
 mod cut;
+mod draws;
 mod formula;
 mod fusion;
 mod jobs;
@@ -9,8 +10,8 @@ mod kernel;
 mod launch;
 mod pair_kernel;
 mod ranking;
-mod sample_kernel;
-mod sampler;
+mod resume;
+mod rows;
 mod steps;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;
@@ -21,12 +22,12 @@ use burn::tensor::{Int, IntDType, Tensor, TensorPrimitive};
 use burn_cubecl::tensor::CubeTensor;
 use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, FloatElement, IntElement};
 use launch::Gpu;
-use sampler::GpuSampler;
+use rows::GpuRows;
 use steps::GpuResident;
 
 use super::{
-    ExecutionPath, IntegerJob, PairJob, Ranking, Resident, RowTensors, SampleJob, Sampler, Setup,
-    ThrongBackend, Traversal, listed, tensors,
+    ExecutionPath, IntegerJob, Numbers, PairJob, Ranking, Reducer, Resident, RowInputs, RowJob,
+    RowTensors, Setup, ThrongBackend, Traversal, listed, tensors,
 };
 use crate::{Precision, Result};
 
@@ -39,6 +40,32 @@ fn unpack<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>
     let parts =
         tables.into_iter().flat_map(|table| [Some(table.positions), table.values]).flatten();
     (parts.map(|part| part.into_primitive().tensor()).collect(), sizes)
+}
+
+/// `job` on its inputs. A kernel binds only so many buffers, and past that its columns are joined first.
+fn plan_rows<
+    'a,
+    R: CubeRuntime,
+    B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>, Device = R::Device>,
+>(
+    job: RowJob<'a>,
+    inputs: &RowInputs<'_, B>,
+) -> Result<GpuRows<'a, R>> {
+    let (gpu, mut inputs) = (Gpu::<R>::new(&inputs.device), inputs.clone());
+    if inputs.columns.len() > 1 && inputs.all().count() + rows::OWN_BINDINGS > gpu.bindings() {
+        let parts = inputs
+            .columns
+            .iter()
+            .map(|(part, width)| part.matrix(*width, job.precision, &inputs.device));
+        let joined = Tensor::cat(parts.collect(), 1);
+        inputs.columns = vec![(joined.clone().into(), joined.dims()[1])];
+    }
+    let tensor = |numbers: &Numbers<'_, B>| match numbers {
+        Numbers::Tensor(tensor) => tensor.clone(),
+        Numbers::Bytes(_) => unreachable!("slices are uploaded when they are given"),
+    };
+    let widths = inputs.columns.iter().map(|(_, width)| *width).collect();
+    GpuRows::new(job, gpu, inputs.all().map(tensor).collect(), widths, inputs.tables.len())
 }
 
 impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBackend
@@ -101,18 +128,26 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         Ok((Tensor::from_primitive(TensorPrimitive::Float(values)), indices))
     }
 
-    fn sampler<'a>(job: SampleJob<'a>, device: &Self::Device) -> Result<Box<dyn Sampler + 'a>> {
-        Ok(Box::new(GpuSampler::new(&job, Gpu::<R>::new(device))?))
+    fn rows(
+        job: &RowJob<'_>,
+        inputs: &RowInputs<'_, Self>,
+        rows: Range<u64>,
+        widths: &[usize],
+    ) -> Result<Vec<Tensor<Self, 2>>> {
+        let (planned, total) = (plan_rows(job.clone(), inputs)?, widths.iter().sum());
+        let tensor = |array| Tensor::<Self, 2>::from_primitive(TensorPrimitive::Float(array));
+        if widths.len() <= planned.spare_bindings() {
+            return Ok(planned.arrays(rows, widths)?.into_iter().map(tensor).collect());
+        }
+        Ok(tensor(planned.arrays(rows, &[total])?.remove(0)).split_with_sizes(widths.to_vec(), 1))
     }
 
-    fn samples(
-        job: &SampleJob<'_>,
-        samples: Range<u64>,
-        device: &Self::Device,
-    ) -> Result<Tensor<Self, 2>> {
-        Ok(Tensor::from_primitive(TensorPrimitive::Float(
-            GpuSampler::new(job, Gpu::new(device))?.samples(samples)?,
-        )))
+    fn reducer<'a>(
+        job: RowJob<'a>,
+        inputs: &RowInputs<'a, Self>,
+        _: u64,
+    ) -> Result<Box<dyn Reducer + 'a>> {
+        Ok(Box::new(plan_rows(job, inputs)?))
     }
 
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

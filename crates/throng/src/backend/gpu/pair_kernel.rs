@@ -300,6 +300,7 @@ impl Thread<'_> {
                     })
                 }
                 Input::Source(column) => source(code, column),
+                Input::Column(_) | Input::Index => unreachable!("a pair formula reads two rows"),
             }
         };
         self.formula.write(code, self.targets.len(), |code, op, addends| {

@@ -9,16 +9,17 @@ use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Signed};
 use throng_math::pairs::{Layout, OfDistance, Wanted};
 use throng_math::program::{Missing, Side, Trace};
-use throng_math::samples::{Normal, trace_integrand};
+use throng_math::rows::{By, OfRow, Seeds, Shape, TableGradient, trace_kernel, trace_row};
+use throng_math::samples::{Normal, OfDraws};
 use throng_math::steps::{Buffer, Stage, Stages};
 
 use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
-use super::sample_kernel::SampleKernel;
+use super::rows::{Fold, RowKernel};
 use super::steps::{PullKernel, StepKernel};
 use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
-use crate::formula::{Draws, Integrand, Output, Radial, Real};
+use crate::formula::{Output, Radial, Real, Row, Rowwise};
 use crate::{Key, Precision};
 
 #[derive(Clone)]
@@ -32,21 +33,28 @@ impl Radial<1> for Softened {
 
 struct EveryOperation;
 
-impl Integrand for EveryOperation {
-    fn eval<R: Real>(&self, draws: &mut impl Draws<R>) -> impl Output<R> {
-        draws.repeat(3, [R::constant(1.0); 2], |draws, [a, b]| {
-            let (u, z) = (draws.uniform(), draws.normal());
+impl Rowwise<2, 1> for EveryOperation {
+    fn eval<R: Real>(
+        &self,
+        start: [R; 2],
+        [rate]: [R; 1],
+        row: &mut impl Row<R>,
+    ) -> impl Output<R> {
+        let going = |[a, _]: [R; 2]| a.lower(10.0);
+        R::repeat_while(5, start, going, |round, [a, b]| {
+            let (u, z) = (row.uniform(), row.normal());
             [
-                (a + z).sin() * u.cos() / b.rsqrt(),
-                R::select(!u.lower(0.5), u.powf(a), z.round_ties_even()),
+                (a + z).sin() * u.cos() / b.rsqrt() + row.interpolate(0, a * round).erfc(),
+                R::select(!u.lower(rate), u.powf(a).atan2(row.index()), z.round_ties_even()),
             ]
         })
     }
 }
 
 fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
+    let double = precision == Precision::F64;
     let pairs = |trace: Trace, layout, sizes, k, traversal| {
-        let trace = trace.lowered(Missing::Nothing).unwrap();
+        let trace = trace.lowered(Missing::Nothing, double).unwrap();
         let (name, parameters) = (["", ""], vec![0.0]);
         let job = PairJob {
             name,
@@ -71,16 +79,25 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             Wanted { side: Side::Target, position: true, values: false, parameters: true },
         )
         .unwrap();
-    let samples = |summed| {
-        let trace = trace_integrand(&EveryOperation, precision == Precision::F64)
-            .unwrap()
-            .lowered(Missing::Nothing)
-            .unwrap();
-        Kind::Samples(SampleKernel {
-            constants: trace.constants.len(),
-            program: trace.program,
-            summed,
-        })
+    let shape = Shape { tables: 1, double };
+    let formula = trace_kernel(&OfRow(EveryOperation), shape).unwrap();
+    let mut by_table = TableGradient::new(vec![Some(9)], double);
+    by_table.take(&[vec![1, 0]]);
+    let by_table =
+        formula.row_gradient(Seeds::Linear(&[[1.0, 0.0, 0.0]; 2]), By::Tables(&by_table)).unwrap();
+    let rows = |trace: &Trace, fold, [sobol, resumes]: [bool; 2]| {
+        let Trace { program, constants, .. } = trace.lowered(Missing::Nothing, double).unwrap();
+        let (constants, parameters) = (constants.len(), (!sobol).then_some(1));
+        Kind::Rows(Arc::new(RowKernel {
+            program,
+            constants,
+            widths: vec![2],
+            tables: 1,
+            parameters,
+            sobol,
+            resumes,
+            fold,
+        }))
     };
     let steps = |whole_systems| {
         let (mut stages, [rate, noise]) = (Stages::new(true), [0, 1].map(Buffer::own));
@@ -90,10 +107,13 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         stages.kick(rate, 1.0);
         stages.draw(noise, Key::new(0), 0);
         stages.kick(noise, 1.0);
-        let normal = trace_integrand(&Normal, precision == Precision::F64)
+        let normal = trace_kernel(&OfDraws(&Normal), shape)
             .unwrap()
-            .lowered(Missing::Nothing)
+            .lowered(Missing::Nothing, double)
             .unwrap();
+        let field =
+            trace_row(shape, |row| [0, 4, 2].map(|column| row.column(column) * row.parameter(0)))
+                .unwrap();
         let pull = PullKernel {
             program: force.program.clone(),
             layout,
@@ -107,6 +127,8 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             pulls: vec![pull; 2],
             whole_systems,
             normal: Some((normal.program, normal.constants.len())),
+            field: Some((field.program, 0)),
+            moments: 1,
         }))
     };
     vec![
@@ -131,8 +153,10 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
                 Direct,
             ),
         ),
-        ("sample-sums", samples(true)),
-        ("sample-values", samples(false)),
+        ("row-values", rows(&formula, Fold::Store(vec![1, 1]), [false; 2])),
+        ("row-sums", rows(&formula, Fold::Moments, [true, false])),
+        ("row-extremes", rows(&formula, Fold::Extremes, [false, true])),
+        ("row-tallies", rows(&by_table, Fold::Tallies(4), [false, true])),
         ("bits", Kind::Integers { ranged: false }),
         ("integers", Kind::Integers { ranged: true }),
         ("segments", Kind::Segments),

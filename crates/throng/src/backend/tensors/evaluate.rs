@@ -12,6 +12,27 @@ pub(super) enum Value<B: Backend> {
     Number(f64),
     Tensor(Tensor<B, 3>),
     Mask(Tensor<B, 3, Bool>),
+    Word(u32),
+}
+
+impl<B: Backend> Value<B> {
+    pub(super) fn word(&self) -> u32 {
+        if let Self::Word(word) = self {
+            *word
+        } else {
+            unreachable!("the tracer keeps words apart")
+        }
+    }
+}
+
+/// Serves the inputs, draws, lookups and tallies of a program, given their operands.
+pub(super) type Ports<'a, B> = &'a mut dyn FnMut(Op, Vec<Value<B>>) -> Value<B>;
+
+/// Whether `mask` is known to fail everywhere. This waits for the device.
+fn fails_everywhere<B: Backend>(mask: Tensor<B, 3, Bool>) -> bool {
+    let count = mask.int().sum();
+    B::sync(&count.device()).is_ok()
+        && count.try_into_data().is_ok_and(|data| data.iter::<i64>().eq([0]))
 }
 
 pub(super) struct Evaluator<B: Backend> {
@@ -38,12 +59,14 @@ impl<B: Backend> Evaluator<B> {
         match value {
             Value::Number(number) => self.full([1; 3], number),
             Value::Tensor(tensor) => tensor,
-            Value::Mask(_) => unreachable!("the tracer keeps masks apart from numbers"),
+            Value::Mask(_) | Value::Word(_) => {
+                unreachable!("the tracer keeps these apart from numbers")
+            }
         }
     }
 
     /// `value` with every axis at full length, in memory of its own: some backends sum views wrongly.
-    fn spread(&self, value: Value<B>, shape: [usize; 3]) -> Tensor<B, 3> {
+    pub(super) fn spread(&self, value: Value<B>, shape: [usize; 3]) -> Tensor<B, 3> {
         match value {
             Value::Number(number) => self.full(shape, number),
             Value::Tensor(tensor) if tensor.dims() == shape => tensor,
@@ -51,11 +74,11 @@ impl<B: Backend> Evaluator<B> {
         }
     }
 
-    /// Runs the program on a tile of `shape`. `input` serves inputs and draws.
+    /// Runs the program on a tile of `shape`.
     pub(super) fn run(
         &self,
         shape: [usize; 3],
-        input: &mut dyn FnMut(Op) -> Value<B>,
+        input: Ports<'_, B>,
         output: &mut dyn FnMut(Tensor<B, 3>),
     ) {
         let ops = self.trace.program.ops();
@@ -71,18 +94,37 @@ impl<B: Backend> Evaluator<B> {
             let mut operands = operands.into_iter();
             let mut next = || operands.next().expect("operands come before their use");
             match op {
-                Op::Input(_) | Op::Draw(_) => results[at] = Some(input(op)),
+                Op::Input(_) | Op::Draw(..) | Op::Lookup(..) | Op::Tally(..) => {
+                    results[at] = Some(input(op, operands.collect()))
+                }
                 Op::Output(_, _, None) => output(self.spread(next(), shape)),
                 Op::Output(..) => {
                     output(self.spread(self.binary(Binary::Mul, next(), next()), shape))
                 }
                 Op::Next(carry, _) => results[carry as usize] = operands.next_back(),
-                Op::Loop(slot) => match self.trace.counts[slot as usize] {
+                Op::Loop(..) => match next().word() {
                     0 => at = end_of_loop(ops, at),
-                    rounds => loops.push((at, rounds)),
+                    rounds => {
+                        loops.push((at, 0_u32, rounds));
+                        results[at] = Some(Value::Word(0));
+                    }
                 },
+                Op::Exit(_) => {
+                    // Looking makes the host wait, so it does so less often than once a round.
+                    let (start, round, _) = loops[loops.len() - 1];
+                    let is_due = round.is_power_of_two() || round % 32 == 0;
+                    if is_due
+                        && matches!(next(), Value::Mask(mask) if fails_everywhere(mask.clone()))
+                    {
+                        loops.pop();
+                        at = end_of_loop(ops, start);
+                    }
+                }
                 Op::End => match loops.last_mut() {
-                    Some((start, left)) if *left > 1 => (at, *left) = (*start, *left - 1),
+                    Some((start, round, rounds)) if *round + 1 < *rounds => {
+                        (at, *round) = (*start, *round + 1);
+                        results[at] = Some(Value::Word(*round));
+                    }
                     _ => drop(loops.pop()),
                 },
                 _ => results[at] = Some(self.compute(op, next)),
@@ -102,6 +144,10 @@ impl<B: Backend> Evaluator<B> {
         match op {
             Op::Constant(slot) => Value::Number(self.trace.constants[slot as usize]),
             Op::Literal(bits) => Value::Number(f64::from_bits(bits)),
+            Op::Word(slot) => Value::Word(self.trace.words[slot as usize]),
+            Op::WordLiteral(word) => Value::Word(word),
+            Op::Integer(op, ..) => Value::Word(op.apply(next().word(), next().word())),
+            Op::Float(_) => Value::Number(next().word().into()),
             Op::Carry(_) => next(),
             Op::Unary(op, _) => self.unary(op, next()),
             Op::Binary(op, ..) => self.binary(op, next(), next()),
@@ -158,6 +204,7 @@ impl<B: Backend> Evaluator<B> {
             Unary::Ln => x.log(),
             Unary::Sin => x.sin(),
             Unary::Cos => x.cos(),
+            special => unreachable!("{special:?} is lowered"),
         })
     }
 
@@ -176,7 +223,7 @@ impl<B: Backend> Evaluator<B> {
             (Binary::Sub, a, b) => self.tensor(a) - self.tensor(b),
             (Binary::Mul, a, b) => self.tensor(a) * self.tensor(b),
             (Binary::Div, a, b) => self.tensor(a) / self.tensor(b),
-            (Binary::Pow, ..) => unreachable!("powers are lowered"),
+            (Binary::Pow | Binary::Atan2 | Binary::Hypot, ..) => unreachable!("{op:?} is lowered"),
         })
     }
 }
@@ -184,7 +231,7 @@ impl<B: Backend> Evaluator<B> {
 fn end_of_loop(ops: &[Op], start: usize) -> usize {
     let mut depth = 0;
     let closes = |op: &Op| {
-        depth += i32::from(matches!(op, Op::Loop(_))) - i32::from(matches!(op, Op::End));
+        depth += i32::from(matches!(op, Op::Loop(..))) - i32::from(matches!(op, Op::End));
         depth == 0
     };
     start + ops[start..].iter().position(closes).expect("loops are balanced")

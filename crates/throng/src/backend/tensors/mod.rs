@@ -3,12 +3,14 @@
 mod evaluate;
 mod pairs;
 mod random;
+mod rows;
 
 use burn::tensor::backend::Backend;
 use burn::tensor::{Bool, DType, Tensor};
 use evaluate::{Evaluator, Value};
 pub(crate) use pairs::{dense, pair_smallest, pair_sum};
-pub(crate) use random::{integers, sampler, samples};
+pub(crate) use random::integers;
+pub(crate) use rows::{reducer, rows};
 use throng_math::pairs::Recorded;
 use throng_math::program::{Missing, Trace};
 use throng_math::real::Real;
@@ -64,7 +66,9 @@ pub(super) fn lowered(
         (true, Precision::F32) => Missing::TightFunctions,
         (false, _) => Missing::Nothing,
     };
-    trace.lowered(missing).map_err(|reason| formula_error(formula, &reason))
+    trace
+        .lowered(missing, precision == Precision::F64)
+        .map_err(|reason| formula_error(formula, &reason))
 }
 
 /// Elements in a tile: few enough for a CPU's cache, or enough to keep a GPU busy.
@@ -86,7 +90,7 @@ pub(crate) fn logarithm<B: Backend>(x: Tensor<B, 3>) -> Result<Tensor<B, 3>> {
     let mut result = x.clone();
     Evaluator::new(trace, (&device, precision).into()).run(
         x.dims(),
-        &mut |_| Value::Tensor(x.clone()),
+        &mut |_, _| Value::Tensor(x.clone()),
         &mut |value| result = value,
     );
     Ok(result)

@@ -66,7 +66,7 @@ impl<'a, B: Backend> Tiles<'a, B> {
             Some(kept) => kept.get_or_insert_with(|| source(axis) - target(axis)).clone(),
             None => source(axis) - target(axis),
         };
-        let mut input = |op| match op {
+        let mut input = |op, _| match op {
             Op::Input(Input::Target(column)) => Value::Tensor(target(column)),
             Op::Input(Input::Source(column)) => Value::Tensor(source(column)),
             Op::Input(Input::Delta(axis)) => Value::Tensor(delta(axis)),

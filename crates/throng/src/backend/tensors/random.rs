@@ -1,4 +1,4 @@
-//! Philox and sampling as tensor operations.
+//! Philox and Sobol points as tensor operations.
 //!
 //! Some backends have only signed 32-bit integers, and some panic on overflow. So a word is two
 //! 16-bit halves, and no intermediate leaves the range of `i32`.
@@ -6,17 +6,13 @@
 use std::ops::Range;
 
 use burn::tensor::backend::Backend;
-use burn::tensor::{FloatDType, Int, Tensor};
-use throng_math::program::Op;
+use burn::tensor::{FloatDType, Int, Tensor, TensorData};
+use throng_math::program::Draw;
 use throng_math::random::{KEY_STEPS, MULTIPLIERS, ROUNDS};
-use throng_math::samples::cpu::chunks;
-use throng_math::samples::{Moments, Part, recipe};
+use throng_math::samples::{Part, Sobol, Source, recipe};
 
-use super::evaluate::{Evaluator, Value};
-use super::{lowered, tile_elements};
-use crate::backend::{IntegerJob, SampleJob, Sampler, read};
-use crate::profile::{Activity, Recorder};
-use crate::{Error, Key, Precision, Result};
+use crate::backend::IntegerJob;
+use crate::{Key, Placement, Precision};
 
 type Ints<B> = Tensor<B, 2, Int>;
 
@@ -124,94 +120,54 @@ pub(crate) fn integers<B: Backend>(job: &IntegerJob, device: &B::Device) -> Tens
     words.signed(0).reshape([4 * blocks]).narrow(0, 0, job.count)
 }
 
-struct Generic<'a, B: Backend> {
-    job: &'a SampleJob<'a>,
-    evaluator: Evaluator<B>,
-}
-
-impl<'a, B: Backend> Generic<'a, B> {
-    fn new(job: &'a SampleJob<'a>, device: &B::Device) -> Result<Self> {
-        let trace = lowered(&job.trace, job.name, &B::name(device), job.precision)?;
-        Ok(Self { job, evaluator: Evaluator::new(trace, (device, job.precision).into()) })
-    }
-
-    fn tile(&self, samples: Range<u64>) -> Result<Tensor<B, 2>> {
-        let (device, double) =
-            (&self.evaluator.placement.device, self.job.precision == Precision::F64);
-        let first = samples.start / 4;
-        let blocks = (samples.end.div_ceil(4) - first) as usize;
-        let (shape, mut slot, mut outputs) = ([1, 4 * blocks, 1], 0, Vec::new());
-        let mut draw = |op| {
-            let Op::Draw(draw) = op else { unreachable!("an integrand has no inputs") };
-            let term = |part: &Part| {
-                let words = philox::<B>(
-                    self.job.key,
-                    [slot, first as u32, (first >> 32) as u32, part.stream as u32],
-                    blocks,
-                    device,
-                );
-                let numbers = words.signed(part.shift).cast(if double {
-                    FloatDType::F64
-                } else {
-                    FloatDType::F32
-                });
-                numbers.add_scalar(part.offset).mul_scalar(part.scale).reshape(shape)
-            };
-            let value = recipe(draw, double)
-                .iter()
-                .map(term)
-                .reduce(|a, b| a + b)
-                .expect("a draw has a part");
-            slot += 1;
-            Value::Tensor(value)
-        };
-        self.evaluator
-            .run(shape, &mut draw, &mut |output| outputs.push(output.reshape([4 * blocks, 1])));
-        let values = Tensor::cat(outputs, 1).narrow(
-            0,
-            (samples.start % 4) as usize,
-            (samples.end - samples.start) as usize,
-        );
-        B::sync(device).map_err(|error| Error::Device(error.to_string()))?;
-        Ok(values)
-    }
-}
-
-pub(crate) fn samples<B: Backend>(
-    job: &SampleJob<'_>,
-    samples: Range<u64>,
-    device: &B::Device,
-) -> Result<Tensor<B, 2>> {
-    let generic = Generic::new(job, device)?;
-    let tile = |samples| {
-        Recorder::current().time(Activity::Kernel, job.title("generic"), || generic.tile(samples))
+/// The words in `table` of the points of `count` blocks from `first` on: `[4 count, 1]`.
+fn sobol<B: Backend>(table: &[u32], first: u32, count: usize, device: &B::Device) -> Words<B> {
+    let element = i32::into_element::<B>;
+    let offsets = Tensor::<B, 1, Int>::arange(0..4 * count as i64, device);
+    let blocks = offsets.clone().bitwise_right_shift_scalar(element(2)).add_scalar(first);
+    let group = |group: usize| {
+        let bits = blocks.clone().bitwise_right_shift_scalar(element((group * Sobol::BITS) as i32));
+        bits.bitwise_and_scalar(element((1 << Sobol::BITS) - 1))
+            .add_scalar(Sobol::place(0, group) as u32)
     };
-    Ok(Tensor::cat(
-        chunks(samples, tile_elements::<B>(device) as u64).map(tile).collect::<Result<_>>()?,
-        0,
-    ))
+    let places: Vec<_> =
+        (0..Sobol::GROUPS).map(group).chain([offsets.bitwise_and_scalar(element(3))]).collect();
+    let [low, high] = [0, 16].map(|shift| {
+        let halves: Vec<i32> = table.iter().map(|word| (word >> shift & 0xFFFF) as i32).collect();
+        let halves = Ints::<B>::from_data(TensorData::new(halves, [table.len(), 1]), device);
+        let entries = places.iter().map(|places| halves.clone().select(0, places.clone()));
+        entries.reduce(Tensor::bitwise_xor).expect("there are several")
+    });
+    Words(low, high)
 }
 
-pub(crate) fn sampler<'a, B: Backend>(
-    job: SampleJob<'a>,
-    device: &B::Device,
-) -> Result<Box<dyn Sampler + 'a>> {
-    Ok(Box::new(GenericSampler::<B>(job, device.clone())))
-}
-
-struct GenericSampler<'a, B: Backend>(SampleJob<'a>, B::Device);
-
-impl<B: Backend> Sampler for GenericSampler<'_, B> {
-    fn chunk_length(&self) -> u64 {
-        tile_elements::<B>(&self.1) as u64
-    }
-
-    /// Reading the values back costs little beside making them, and then f64 does the summing.
-    fn moments(&self, samples: Range<u64>) -> Result<Vec<Option<Moments>>> {
-        Ok(vec![None; chunks(samples, self.chunk_length()).count() * self.0.outputs()])
-    }
-
-    fn values(&self, range: Range<u64>) -> Result<Vec<f64>> {
-        read(samples::<B>(&self.0, range, &self.1)?)
-    }
+/// The draws in `slot` of `rows`: `[1, rows, 1]`.
+pub(super) fn draws<B: Backend>(
+    source: &Source,
+    (draw, slot): (Draw, u32),
+    rows: &Range<u64>,
+    Placement { device, precision }: &Placement<B>,
+) -> Tensor<B, 3> {
+    let (first, double) = (rows.start / 4, *precision == Precision::F64);
+    let blocks = (rows.end.div_ceil(4) - first) as usize;
+    let term = |part: &Part| {
+        let words = match source {
+            Source::Philox(key) => philox::<B>(
+                *key,
+                [slot, first as u32, (first >> 32) as u32, part.stream as u32],
+                blocks,
+                device,
+            ),
+            Source::Sobol(points) => {
+                sobol(points.table(slot, part.stream), first as u32, blocks, device)
+            }
+        };
+        let numbers =
+            words.signed(part.shift).cast(if double { FloatDType::F64 } else { FloatDType::F32 });
+        let numbers = numbers.reshape([1, 4 * blocks, 1]);
+        let numbers =
+            numbers.narrow(1, (rows.start % 4) as usize, (rows.end - rows.start) as usize);
+        numbers.add_scalar(part.offset).mul_scalar(part.scale)
+    };
+    recipe(draw, double).iter().map(term).reduce(|a, b| a + b).expect("a draw has a part")
 }

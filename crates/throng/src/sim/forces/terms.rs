@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 
+use super::field::Formula;
 use super::pair::{self, Central};
 use super::{Bodies, Field, ForceLaw, Record, energies};
 use crate::backend::zeros;
@@ -12,7 +13,7 @@ use crate::{Error, Result, ThrongBackend};
 pub enum ForceTerm<'a, B: ThrongBackend> {
     /// A sum over pairs, which can be prepared.
     Pairs(&'a dyn Central<B>),
-    /// Tensor operations that neither fail for some bodies nor wait for the device.
+    /// A formula or tensor operations that neither fail for some bodies nor wait for the device.
     Field(&'a Field<B>),
     /// A law of which nothing more is known.
     Opaque(&'a dyn ForceLaw<B>),
@@ -34,6 +35,16 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
         self.central().is_some_and(|law| law.character().method == Method::Direct)
     }
 
+    /// The formula, if it is a field that resident buffers compute by themselves.
+    pub(crate) fn formula(&self) -> Option<&'a Formula> {
+        if let Self::Field(field) = self { field.short_formula() } else { None }
+    }
+
+    /// Whether it is either of those.
+    pub(crate) fn is_resident(&self) -> bool {
+        self.is_direct() || self.formula().is_some()
+    }
+
     /// The term's accelerations, worked out afresh.
     pub(crate) fn accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
         match *self {
@@ -52,18 +63,20 @@ pub(crate) fn total<B: ThrongBackend>(
     parts.try_fold(first, |total, part| Ok(B::add_scaled(total, part?, 1.0))).map(Some)
 }
 
-/// The direct sums are added up first, as a run adds them.
+/// The direct sums are added up first and then the formulas, as a run adds them.
 #[inline(never)]
 fn accelerations<B: ThrongBackend>(
     law: &dyn ForceLaw<B>,
     bodies: &Bodies<B>,
 ) -> Result<Tensor<B, 2>> {
     let (terms, positions) = (ForceTerm::of(law), bodies.positions());
-    let group = |direct: bool| {
-        let terms = terms.iter().filter(|term| !bodies.is_empty() && term.is_direct() == direct);
+    let group = |kind: [bool; 2]| {
+        let terms = terms
+            .iter()
+            .filter(|term| !bodies.is_empty() && [term.is_direct(), term.is_resident()] == kind);
         total(terms.map(|term| term.accelerations(bodies))).transpose()
     };
-    let all = total([true, false].into_iter().filter_map(group))?;
+    let all = total([[true, true], [false, true], [false, false]].into_iter().filter_map(group))?;
     Ok(all.unwrap_or_else(|| zeros(positions.dims(), &positions.device(), positions.dtype())))
 }
 

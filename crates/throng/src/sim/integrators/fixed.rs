@@ -37,7 +37,7 @@ impl Rule for Fixed {
         dt: f64,
         steps: u64,
     ) -> Result<f64> {
-        let mut stages = Stages::new(conditions.compensated);
+        let mut stages = conditions.stages(dt);
         (self.write)(&mut stages, conditions, dt);
         stepper.run(&stages, steps).map(|()| dt)
     }
@@ -143,6 +143,7 @@ fn rk4(stages: &mut Stages, conditions: &Conditions, dt: f64) {
     for (share, weight) in [(0.5, 2.0), (0.5, 2.0), (1.0, 1.0)] {
         stages.sum(positions, Some(Buffer::POSITIONS), [(moving, share * dt)]);
         stages.sum(velocities, Some(Buffer::VELOCITIES), [(accelerations, share * dt)]);
+        stages.elapsed = share * dt;
         stages.force(accelerations, [positions, velocities]);
         stages.sum(total_drift, Some(total_drift), [(velocities, weight)]);
         stages.sum(total_kick, Some(total_kick), [(accelerations, weight)]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Stages};
+use throng_math::steps::Buffer;
 
 use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
 use super::{Bodies, ForceLaw, Integrator, Record};
@@ -120,7 +120,7 @@ impl Rule for Bath {
             )));
         }
         let (mut stages, accelerations, shake) =
-            (Stages::new(conditions.compensated), Buffer::own(0), Buffer::own(1));
+            (conditions.stages(dt), Buffer::own(0), Buffer::own(1));
         if conditions.uses_velocities {
             conditions.kick(&mut stages, 0.5 * dt, dt);
         } else {

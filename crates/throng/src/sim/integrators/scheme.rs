@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Stage, Stages};
+use throng_math::steps::{Buffer, Clock, Stage, Stages};
 
 use super::{Bodies, ForceLaw, Record};
 use crate::backend::{Stepper, read};
@@ -23,6 +23,8 @@ pub struct Conditions {
     pub(crate) dimension: usize,
     /// A typical speed, if steps are to watch for encounters that they do not resolve.
     pub(crate) watch: Option<f64>,
+    /// The time before the first step.
+    pub(crate) clock: Clock,
 }
 
 impl Conditions {
@@ -33,7 +35,20 @@ impl Conditions {
             precision: bodies.precision(),
             dimension: bodies.dimension(),
             watch: None,
+            clock: Clock::at(bodies.time()),
         }
+    }
+
+    /// The clock, set for steps of `dt`.
+    pub(super) fn clock(&self, dt: f64) -> Clock {
+        let mut clock = self.clock;
+        clock.tick(dt, 0);
+        clock
+    }
+
+    /// An empty list for steps of `dt`.
+    pub(super) fn stages(&self, dt: f64) -> Stages {
+        Stages { clock: self.clock(dt), ..Stages::new(self.compensated) }
     }
 
     /// Adds a watch on `accelerations`, if one is wanted and the step of length `dt` has none yet.
@@ -147,5 +162,5 @@ pub(crate) fn step<B: ThrongBackend>(
     }
     let taken = rule.advance(&mut tensors, &Conditions::new(bodies, force), dt, 1)?;
     *carried = rule.carried().map(|index| tensors.get(Buffer::own(index))).collect();
-    Ok((tensors.bodies(), taken))
+    Ok((tensors.bodies().with_time(bodies.time() + taken), taken))
 }

@@ -11,8 +11,8 @@ use super::Flag;
 use super::force::{Pull, Seat, System};
 use super::pulls::PullKernel;
 use crate::backend::gpu::code::{Code, GROUP, WORD};
+use crate::backend::gpu::draws::first_draw;
 use crate::backend::gpu::formula::{Formula, product};
-use crate::backend::gpu::sample_kernel::first_draw;
 
 /// Everything that shapes the kernel's code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,10 @@ pub(in crate::backend::gpu) struct StepKernel {
     pub whole_systems: bool,
     /// The program of a normal number, and how many constants it has.
     pub normal: Option<(Arc<Program>, usize)>,
+    /// The same of an external field.
+    pub field: Option<(Arc<Program>, usize)>,
+    /// How many times each step has in their buffer, or 0 if there is none.
+    pub moments: usize,
 }
 
 /// A cell for each component of each buffer in use.
@@ -43,6 +47,8 @@ struct Thread<'a> {
     factors: Vec<Variable>,
     pulls: Vec<Pull<'a>>,
     normal: Option<Formula<'a>>,
+    field: Option<Formula<'a>>,
+    times: Option<Variable>,
 }
 
 impl StepKernel {
@@ -73,6 +79,11 @@ impl StepKernel {
                 .normal
                 .as_ref()
                 .map(|(program, constants)| Formula::new(code, program, *constants)),
+            field: self
+                .field
+                .as_ref()
+                .map(|(program, constants)| Formula::new(code, program, *constants)),
+            times: (self.moments > 0).then(|| code.output(code.float)),
         };
         let forces: Vec<_> = (0..self.list.len())
             .filter(|&at| matches!(self.list[at], Stage::Force { .. }))
@@ -148,7 +159,14 @@ impl Thread<'_> {
     }
 
     fn uses(&self, stages: &[Stage]) -> Vec<[Vec<Buffer>; 2]> {
-        stages.iter().map(|stage| Stages::buffers(stage, &self.kernel.rates)).collect()
+        let uses = |stage| {
+            let [mut reads, writes] = Stages::buffers(stage, &self.kernel.rates);
+            if let (&Stage::Force { velocities, .. }, Some(_)) = (stage, &self.field) {
+                reads.push(velocities);
+            }
+            [reads, writes]
+        };
+        stages.iter().map(uses).collect()
     }
 
     /// Takes whole steps, with any forces within the group.
@@ -171,7 +189,9 @@ impl Thread<'_> {
         let stages = &list[before.map_or(0, |at| at + 1)..after.unwrap_or(list.len())];
         let joined = before.map(|at| self.uses(&list[at..=at]).remove(0)[1][0]);
         let exposed = after.map(|at| self.uses(&list[at..=at]).remove(0)[0][0]);
-        let mut uses = vec![[Vec::new(), Vec::from_iter(joined)]];
+        let pushed = before.filter(|_| self.field.is_some());
+        let mut uses = pushed
+            .map_or(vec![[Vec::new(), Vec::from_iter(joined)]], |at| self.uses(&list[at..=at]));
         uses.extend(self.uses(stages).into_iter().chain([[Vec::from_iter(exposed), Vec::new()]]));
         self.with_cells(code, uses, |code, cells| {
             for (to, pull) in
@@ -180,6 +200,7 @@ impl Thread<'_> {
                 let sums = pull.join(code, self.seat, self.sizes[0]);
                 pull.add(code, self.seat, &sums, &cells[to]);
             }
+            pushed.into_iter().for_each(|at| self.push(code, cells, &list[at], step));
             stages.iter().for_each(|stage| self.stage(code, cells, stage, step, None));
             if let Some(positions) = exposed {
                 self.pulls.iter().for_each(|pull| {
@@ -210,7 +231,7 @@ impl Thread<'_> {
             }
             Stage::Force { to, positions, .. } => {
                 cells[&to].iter().for_each(|&cell| code.set(cell, code.number(0.0)));
-                let Some(system) = system else { return };
+                let Some(system) = system else { return self.push(code, cells, stage, step) };
                 code.barrier();
                 for (axis, &component) in (0..).zip(&cells[&positions]) {
                     let index =
@@ -222,9 +243,31 @@ impl Thread<'_> {
                     let sums = pull.within(code, self.seat, system, &cells[&positions]);
                     pull.add(code, self.seat, &sums, &cells[&to]);
                 }
+                self.push(code, cells, stage, step);
             }
             Stage::Noise { to } => self.draw(code, &cells[&to], step),
             Stage::Watch { accelerations } => self.watch(code, cells, accelerations),
+        }
+    }
+
+    /// Adds any field to the accelerations of the `force`.
+    fn push(&self, code: &mut Code, cells: &Cells, force: &Stage, step: Variable) {
+        let (Some(field), &Stage::Force { to, positions, velocities, moment }) =
+            (&self.field, force)
+        else {
+            return;
+        };
+        let columns = [&cells[&positions][..], &cells[&velocities]].concat();
+        let outputs = field.write(code, 1, |code, op, _| match op {
+            Op::Input(Input::Column(column)) => vec![columns[column]],
+            _ => {
+                let index = code.mul_add(step, self.kernel.moments as u32, moment as u32);
+                vec![code.load(self.times.expect("the field reads the time"), index)]
+            }
+        });
+        for (&cell, output) in cells[&to].iter().zip(outputs) {
+            let output = product(code, output[0]);
+            code.increase(cell, output);
         }
     }
 
@@ -237,7 +280,7 @@ impl Thread<'_> {
             (self.seat_word(code, 0), code.load(self.seat.constants, self.seat.slot));
         let normal = self.normal.as_ref().expect("the buffers were made for noise");
         let normals = normal.write(code, row.len(), |code, op, _| {
-            let Op::Draw(draw) = op else { unreachable!("a normal number has no inputs") };
+            let Op::Draw(draw, _) = op else { unreachable!("a normal number has no inputs") };
             let one = |axis: u32| {
                 let element = code.mul_add(body, row.len() as u32, axis);
                 first_draw(code, draw, key, element)

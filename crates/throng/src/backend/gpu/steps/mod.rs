@@ -8,7 +8,7 @@ mod gather;
 mod kernel;
 mod pulls;
 
-use burn::tensor::{Shape, Tensor, TensorPrimitive};
+use burn::tensor::{Tensor, TensorPrimitive};
 use burn_cubecl::CubeRuntime;
 use burn_cubecl::tensor::CubeTensor;
 pub(super) use gather::write_gather;
@@ -17,23 +17,21 @@ pub(super) use kernel::StepKernel;
 pub(super) use pulls::PullKernel;
 use pulls::Pulls;
 use throng_math::program::Trace;
-use throng_math::samples::Normal;
-use throng_math::steps::{Buffer, Census, Health, Seating, Stage, Stages};
+use throng_math::samples::{Normal, OfDraws};
+use throng_math::steps::{Buffer, Census, Health, Seating, Stage, Stages, reads_time};
 
 use super::jobs::{THREADS, flat};
 use super::kernel::{Kernel, Kind};
-use super::launch::{Arguments, Gpu, MAX_GROUPS};
+use super::launch::{ALIGNMENT, Arguments, Gpu, MAX_GROUPS, part};
 use crate::backend::pace::Grid;
 use crate::backend::tensors::lowered;
-use crate::backend::{IntegerJob, Resident, SampleJob, Setup, Stepper, ThrongBackend};
+use crate::backend::{IntegerJob, Resident, RowJob, Setup, Stepper, ThrongBackend};
 use crate::{Key, Precision, Result};
 
 /// A thread has each buffer's row in registers, so longer rows are left to tensor operations.
 const MAX_DIMENSION: usize = 16;
 /// The most massive bodies that every group of test bodies moves for itself.
 const FEW_MASSIVE: usize = 32;
-/// Parts of a buffer start at multiples of this many numbers, where any device can bind them.
-const ALIGNMENT: usize = 64;
 /// Stands for no piece of a step.
 const NO_PIECE: u32 = u32::MAX;
 
@@ -53,6 +51,7 @@ pub(super) struct GpuResident<R: CubeRuntime> {
     seating: Seating,
     pulls: Pulls<R>,
     normal: Option<Trace>,
+    field: Option<Trace>,
     /// `[buffer][slot][axis]`, with the buffers `stride` apart.
     state: CubeTensor<R>,
     stride: usize,
@@ -61,6 +60,8 @@ pub(super) struct GpuResident<R: CubeRuntime> {
     flags: CubeTensor<R>,
     /// The key of each step's noise.
     keys: CubeTensor<R>,
+    /// The time of each force in each step, if the field reads it.
+    times: Option<CubeTensor<R>>,
     is_watching: bool,
 }
 
@@ -69,6 +70,9 @@ fn seat(setup: &Setup<'_>) -> (Seating, bool) {
     let census @ &Census { each, massive, .. } = &setup.census;
     if setup.pulls.is_empty() {
         (Seating::together(census), true)
+    } else if setup.pulls.iter().any(|(_, job)| job.trace.rounds() > 0) {
+        // Only the pair kernel knows how to keep a launch short if each pair has a loop.
+        (Seating::together(census), false)
     } else if each <= THREADS && setup.dimension <= 4 {
         (Seating::side_by_side(census, THREADS, THREADS), true)
     } else if massive <= FEW_MASSIVE
@@ -97,7 +101,7 @@ impl<R: CubeRuntime> GpuResident<R> {
             .flat_map(|(&body, [first, own])| [body, first, own]);
         let normal = setup.noise.as_ref().map(|_| {
             lowered(
-                &SampleJob::new(&Normal, Key::new(0), precision)?.trace,
+                &RowJob::of_samples("noise", &OfDraws(&Normal), Key::new(0), precision)?.trace,
                 "noise",
                 gpu.name(),
                 precision,
@@ -106,6 +110,12 @@ impl<R: CubeRuntime> GpuResident<R> {
         Ok(Some(Self {
             title: setup.title("kernel"),
             normal: normal.transpose()?,
+            field: setup
+                .field
+                .as_ref()
+                .map(|field| lowered(field, "field", gpu.name(), precision))
+                .transpose()?,
+            times: None,
             pulls: Pulls::new(&gpu, &setup, &seating, whole_systems)?,
             seats: gpu.upload(&seats.chain(seating.slots.iter().copied()).collect::<Vec<_>>())?,
             flags: gpu.upload_floats(&[0.0; 4], precision)?,
@@ -148,6 +158,7 @@ impl<R: CubeRuntime> GpuResident<R> {
     /// The kernel of `stages`, and its arguments, whose first three words choose its pieces.
     fn kernel(&self, stages: &Stages) -> (Kernel, Arguments<R>) {
         let normal = self.normal.as_ref().filter(|_| stages.noise.is_some());
+        let field = self.field.as_ref().filter(|_| !stages.moments.is_empty());
         let kernel = StepKernel {
             list: stages.list.clone(),
             rates: stages.rates.clone(),
@@ -155,19 +166,24 @@ impl<R: CubeRuntime> GpuResident<R> {
             pulls: self.pulls.kernels.clone(),
             whole_systems: self.pulls.whole_systems,
             normal: normal.map(|trace| (trace.program.clone(), trace.constants.len())),
+            field: field.map(|trace| (trace.program.clone(), trace.constants.len())),
+            moments: if self.times.is_some() { stages.moments.len() } else { 0 },
         };
         let Pulls { constants, work, words, floats, .. } = &self.pulls;
         let sizes = [self.seating.bodies.len(), self.stride].map(|size| size as u32);
         let arguments = Arguments {
             buffers: [constants, &self.seats, &self.keys, &self.state, work, &self.flags]
-                .map(Clone::clone)
-                .to_vec(),
-            words: [&[0; 3][..], &sizes, words].concat(),
+                .into_iter()
+                .chain(&self.times)
+                .cloned()
+                .collect(),
+            words: [&[0; 3][..], &sizes, words, field.map_or(&[], |trace| &trace.words)].concat(),
             floats: [
                 &stages.watch[..],
                 &stages.factors,
                 floats,
                 normal.map_or(&[], |trace| &trace.constants),
+                field.map_or(&[], |trace| &trace.constants),
             ]
             .concat(),
         };
@@ -194,11 +210,19 @@ impl<R: CubeRuntime> Stepper for GpuResident<R> {
                 (0..steps).flat_map(|step| IntegerJob::key_words(stages.key(step))).collect();
             self.keys = self.gpu.upload(&keys)?;
         }
+        let is_timed = self.field.as_ref().is_some_and(reads_time) && !stages.moments.is_empty();
+        let times = (0..steps).flat_map(|step| {
+            (0..stages.moments.len()).map(move |moment| stages.time(step, moment))
+        });
+        self.times = is_timed
+            .then(|| self.gpu.upload_floats(&times.collect::<Vec<_>>(), self.precision))
+            .transpose()?;
         let (forces, (kernel, mut arguments)) =
             (count(|stage| matches!(stage, Stage::Force { .. })), self.kernel(stages));
         let groups = self.seating.bodies.len().div_ceil(THREADS);
         if self.pulls.whole_systems || forces == 0 {
-            let rounds = 1 + u64::from(forces) * self.pulls.rounds;
+            let rounds = 1 + u64::from(forces)
+                * (self.pulls.rounds + self.field.as_ref().map_or(0, Trace::rounds));
             let limits = [MAX_GROUPS, (self.gpu.max_rounds() / rounds).max(1)];
             let grid = Grid { groups: groups as u64, steps, limits, load: &(rounds as f64) };
             return self.gpu.run(&self.title, kernel, grid, &arguments);
@@ -271,27 +295,4 @@ impl<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>> Res
         }
         Ok(health)
     }
-}
-
-/// The numbers of `whole` from `start` on, which is aligned, as a dense tensor of this `shape`.
-fn part<R: CubeRuntime, const D: usize>(
-    whole: &CubeTensor<R>,
-    start: usize,
-    shape: [usize; D],
-) -> CubeTensor<R> {
-    let [start, length] =
-        [start, shape.iter().product()].map(|count| (count * whole.dtype.size()) as u64);
-    let rest = whole
-        .handle
-        .size_in_used()
-        .checked_sub(start + length)
-        .expect("the part lies within the whole");
-    let handle = whole.handle.clone().offset_start(start).offset_end(rest);
-    CubeTensor::new_contiguous(
-        whole.client.clone(),
-        whole.device.clone(),
-        Shape::new(shape),
-        handle,
-        whole.dtype,
-    )
 }

@@ -109,6 +109,7 @@ impl<R: CubeRuntime> Pulls<R> {
                     planned.extend(plan.map(|plan| (plan, sizes, sides, widths, sums)));
                 }
             }
+            words.extend(trace.words.iter().map(|&word| word as usize));
             let numbers = [&job.parameters, &trace.constants, &pull.shrink, &pull.restore];
             floats.extend(numbers.into_iter().flatten().chain([&pull.reach]));
             kernels.push(PullKernel {

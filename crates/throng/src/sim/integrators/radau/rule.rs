@@ -103,6 +103,7 @@ impl Radau {
                     weighted(once, dt).chain([(FIRST, time * dt), (Buffer::VELOCITIES, 1.0)]);
                 stages.sum(AT_NODE[1], Some(Buffer::RESIDUALS[1]), terms);
             }
+            stages.elapsed = time * dt;
             stages.force(
                 change(node),
                 if uses_velocities { AT_NODE } else { [AT_NODE[0], STATE[1]] },
@@ -202,6 +203,7 @@ impl Rule for Radau {
         self.stages.clear();
         self.stages.force(FIRST, STATE);
         loop {
+            self.stages.clock = conditions.clock(dt);
             self.predict(dt);
             self.flush(stepper)?;
             self.write_sweep(dt, conditions.uses_velocities);

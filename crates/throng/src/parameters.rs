@@ -7,17 +7,17 @@ use burn::tensor::backend::Backend;
 ///
 /// They are arguments of the kernel, so new values never cause a compilation.
 #[derive(Clone, Debug)]
-pub struct Parameters<B: Backend, const P: usize>(pub(super) Given<B>);
+pub struct Parameters<B: Backend, const P: usize>(pub(crate) Given<B>);
 
 #[derive(Clone, Debug)]
-pub(super) enum Given<B: Backend> {
+pub(crate) enum Given<B: Backend> {
     Numbers(Vec<f64>),
     /// With the length it should have.
     Tensor(Tensor<B, 1>, usize),
 }
 
 impl<B: Backend> Given<B> {
-    pub(super) fn numbers(&self) -> crate::Result<Vec<f64>> {
+    pub(crate) fn numbers(&self) -> crate::Result<Vec<f64>> {
         match self {
             Self::Numbers(numbers) => Ok(numbers.clone()),
             Self::Tensor(tensor, _) => crate::backend::read(tensor.clone()),
