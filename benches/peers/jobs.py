@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import batches
+import integrals
 import melt
 import orbits
 import pairs
 import pi
 import planets
+import rows as row_peers
 from timing import Prepare, Trial
 
 
@@ -46,6 +48,27 @@ def every_job() -> Iterator[Job]:
 
     n = 200_000_000
     yield Job(f"pi/f32/{n}", "samples", n, 200_000, {"C": pi.with_c, "NumPy": pi.with_numpy})
+
+    for make, unit, n, quick, vectorised in [
+        (row_peers.options, "options", 10_000_000, 100_000, "options"),
+        (row_peers.mandelbrot, "pixels", 2048, 256, "mandelbrot_lanes"),
+        (row_peers.lorenz, "system-steps", 100_000, 1600, "lorenz_lanes"),
+    ]:
+        name = make.__name__
+        best = {"C, vectorised": partial(row_peers.with_c, make, vectorised)}
+        if name == "lorenz":
+            best["Numba, vectorised"] = partial(row_peers.with_numba, make, vectorised)
+        yield Job(f"{name}/f32/{n}", unit, n, quick, {**best})
+        if name == "options":
+            yield Job(f"options-slices/f32/{n}", unit, n, quick, {**best})
+        # A closure is the loop that one writes first, and so is its peer.
+        plain = partial(row_peers.with_numba, make, name)
+        yield Job(f"{name}-closure/f32/{n}", unit, n, quick, {"Numba": plain})
+
+    yield Job(f"sobol/f64/{1 << 24}", "points", 1 << 24, 1 << 16, {"SciPy": integrals.sobol})
+    peaks = {"vegas": integrals.peak_with_vegas, "SciPy's Sobol": integrals.peak_with_sobol}
+    for name in ["vegas", "vegas-plain"]:
+        yield Job(f"{name}/f64/4", "integrals", 1, 1, {**peaks})
 
     n = 200_000
     yield Job(f"tree/f32/{n}", "bodies", n, 2000, {"pytreegrav": pairs.tree_pytreegrav})

@@ -8,9 +8,11 @@ mod batches;
 mod compare;
 mod gaussian;
 mod gravity;
+mod integrals;
 mod methods;
 mod pi;
 mod planets;
+mod rows;
 
 use std::time::{Duration, SystemTime};
 
@@ -36,7 +38,9 @@ impl Task for Jobs<'_> {
         planets::bench(&mut bench);
         gaussian::bench(&mut bench);
         methods::bench(&mut bench);
+        rows::bench(&mut bench);
         pi::bench(&mut bench);
+        integrals::bench(&mut bench);
         batches::bench::<B>(bench.criterion, bench.choice, &bench.device);
     }
 }
