@@ -19,7 +19,7 @@ impl Grid {
         Self(vec![(0..=BINS).map(|edge| edge as f64 / BINS as f64).collect(); dimension])
     }
 
-    /// The tables that [`map`](Self::map) reads: each bin's start, and its width.
+    /// The tables that `map` reads: each bin's start, and its width.
     pub fn tables(&self) -> [Vec<f64>; 2] {
         let bins = || self.0.iter().flat_map(|edges| edges.windows(2));
         [bins().map(|bin| bin[0]).collect(), bins().map(|bin| bin[1] - bin[0]).collect()]
