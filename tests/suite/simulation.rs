@@ -222,8 +222,9 @@ fn frames_and_bad_settings() -> Outcome {
 fn devices() -> Outcome {
     assert!(!Choice::best()?.is_software(), "the CPU outranks a software adapter");
     assert_refused("metal".parse::<BackendKind>(), &["metal", "wgpu"]);
-    if !cfg!(feature = "cuda") {
-        assert_refused(Choice::of(BackendKind::Cuda), &["--features cuda"]);
+    // Not CUDA, which the library may have without this suite.
+    if !cfg!(feature = "wgpu") {
+        assert_refused(Choice::of(BackendKind::Wgpu), &["--features wgpu"]);
     }
     Ok(())
 }
