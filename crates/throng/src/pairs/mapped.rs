@@ -302,7 +302,9 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             periodic: pairs.sides.is_some(),
             mutual: mutual || traversal == Traversal::BothWays,
         };
-        numbers.extend(pairs.sides.iter().flatten().flat_map(|&side| [side, side.recip()]));
+        // Along an open axis, every distance is within half a side, and no side is taken off.
+        let period = |&side: &f64| if side.is_finite() { [side, side.recip()] } else { [0.0; 2] };
+        numbers.extend(pairs.sides.iter().flatten().flat_map(period));
         numbers.extend(self.cutoff.map(|cutoff| cutoff * cutoff));
         let job = PairJob {
             name: [name, self.name],

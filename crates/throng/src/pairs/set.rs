@@ -42,9 +42,9 @@ pub struct Pairs<B: Backend, const D: usize = 2> {
 
 /// Fails unless `sides` describe a box in this dimension.
 pub(crate) fn check_sides(sides: &[f64], dimension: usize) -> Result<()> {
-    if sides.len() != dimension || !sides.iter().all(|side| side.is_normal() && *side > 0.0) {
+    if sides.len() != dimension || !sides.iter().all(|&side| side >= f64::MIN_POSITIVE) {
         return Err(Error::Invalid(format!(
-            "the box is {sides:?}, but needs a finite side above 0 for each of {dimension} axes"
+            "the box is {sides:?}, but needs a side above 0 for each of {dimension} axes; an infinite one leaves its axis open"
         )));
     }
     Ok(())
@@ -152,7 +152,8 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     }
 
     /// Puts the points in a periodic box with these `sides`, one for each axis. Each target then
-    /// sees the nearest image of each source. The points need not lie inside the box.
+    /// sees the nearest image of each source. The points need not lie inside the box. An infinite
+    /// side leaves its axis open.
     pub fn with_box(self, sides: &[f64]) -> Result<Self> {
         check_sides(sides, self.shapes[0][D - 1])?;
         Ok(Self { sides: Some(sides.to_vec()), ..self })

@@ -163,6 +163,7 @@ impl<B: ThrongBackend> Bodies<B> {
 
     /// Puts the bodies in a periodic box with these `sides`, one for each axis. Each body then meets
     /// the nearest image of each other. Positions are not wrapped, so they show how far a body has come.
+    /// An infinite side leaves its axis open, as in a slab.
     pub fn with_box(self, sides: &[f64]) -> Result<Self> {
         check_sides(sides, self.dimension())?;
         Ok(self.changed(|attributes| attributes.sides = Some(sides.to_vec())))

@@ -259,10 +259,10 @@ impl Checkpoint {
         {
             return Err(refuse("its sizes do not fit together").into());
         }
+        // A box may be open along an axis.
+        let suits = |name: &str, x: f64| x.is_finite() || (name == "box" && x > 0.0);
         let mut take = |name: &str, length: usize| match arrays.remove(name) {
-            Some(values)
-                if values.len() != length || !values.iter().all(|value| value.is_finite()) =>
-            {
+            Some(values) if values.len() != length || !values.iter().all(|&x| suits(name, x)) => {
                 Err(refuse(&format!("`{name}` is not {length} finite numbers")))
             }
             values => Ok(values),

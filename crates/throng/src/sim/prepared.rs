@@ -227,6 +227,10 @@ impl<B: ThrongBackend> ForceLaw<B> for AsLaw<'_, B> {
         self.force.energies(bodies)
     }
 
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        self.force.virial(bodies)
+    }
+
     fn uses_velocities(&self) -> bool {
         self.force.uses_velocities()
     }

@@ -57,6 +57,14 @@ pub trait ForceLaw<B: ThrongBackend> {
     /// These are f64 on the host, because physical energies overflow f32.
     fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>>;
 
+    /// W = Σ r · f over the pairs, or −d V ∂U/∂V. In a box of volume V, the pressure is (2 K + W) / (d V).
+    fn virial(&self, _bodies: &Bodies<B>) -> Result<f64> {
+        Err(Error::Unsupported(
+            "the force law has no virial, so the pressure is unknown; implement `ForceLaw::virial`"
+                .into(),
+        ))
+    }
+
     /// Whether the accelerations depend on the velocities. If they do and this is false, an
     /// integrator may pass stale velocities.
     fn uses_velocities(&self) -> bool {
@@ -124,6 +132,10 @@ impl<B: ThrongBackend, F: ForceLaw<B> + ?Sized> ForceLaw<B> for Box<F> {
 
     fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
         (**self).energies(bodies)
+    }
+
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        (**self).virial(bodies)
     }
 
     fn uses_velocities(&self) -> bool {

@@ -94,6 +94,10 @@ macro_rules! sum {
                 })
             }
 
+            fn virial(&$this, bodies: &Bodies<B>) -> Result<f64> {
+                $parts.map(|law| law.virial(bodies)).sum()
+            }
+
             fn uses_velocities(&$this) -> bool {
                 $parts.any(|law| law.uses_velocities())
             }
