@@ -1,7 +1,7 @@
 //! Trees and cells, with their builds included.
 
 use throng::prelude::*;
-use throng::sim::LennardJones;
+use throng::sim::{LennardJones, Potential};
 
 use crate::Bench;
 use crate::gravity::cluster;
@@ -20,23 +20,51 @@ pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
         };
         bench.time("tree", &format!("f32/{n}"), n, prepare, |bodies| tree.accelerations(bodies));
     }
-    // The melt of LAMMPS's own benchmark. It is timed once the crystal has gone.
-    for (precision, n) in bench.sizes(
-        &[(Precision::F32, 4000)],
-        &[(Precision::F32, 32_000), (Precision::F32, 320_000), (Precision::F64, 32_000)],
-        &[],
-    ) {
-        let prepare = |device: &B::Device| {
-            let atoms = Bodies::<B>::lj_fluid(n, Key::new(6), (device, precision))?;
-            let mut sim = Simulation::new(
-                atoms,
-                LennardJones::new().with_cutoff(2.5).with_method(Method::Cells),
-                Leapfrog::new(0.005),
-            )?;
-            sim.run(50).map(|()| sim)
-        };
-        if cluster::<B>(2, precision, &bench.device).is_ok() {
-            bench.time("step-cells", &format!("{precision}/{n}"), n, prepare, Simulation::step);
+    let (single, double) = (Precision::F32, Precision::F64);
+    let full = [(single, 32_000), (single, 320_000), (double, 32_000)];
+    for (precision, n) in bench.sizes(&[(single, 4000)], &full, &[]) {
+        if cluster::<B>(2, precision, &bench.device).is_err() {
+            continue;
         }
+        let (id, law) = (format!("{precision}/{n}"), LennardJones::new().with_cutoff(2.5));
+        let built_in = |device: &B::Device| {
+            melt::<B, _>(law.clone().with_method(Method::Cells), n, (device, precision))
+        };
+        bench.time("step-cells", &id, n, built_in, Simulation::step);
+        bench.time("melt", &id, n * STEPS, built_in, |sim| sim.run(STEPS as u64));
+        if n <= 32_000 {
+            let copy = |device: &B::Device| {
+                let law = Potential::new(UsersCopy, [1.0; 2]).with_cutoff(2.5);
+                melt::<B, _>(law.with_method(Method::Cells), n, (device, precision))
+            };
+            bench.time("melt-potential", &id, n * STEPS, copy, |sim| sim.run(STEPS as u64));
+        }
+    }
+}
+
+/// The steps of one iteration. The lists are made about four times in them.
+const STEPS: usize = 50;
+
+/// The melt of LAMMPS's own benchmark, once the crystal has gone.
+fn melt<B: ThrongBackend, F: ForceLaw<B>>(
+    law: F,
+    atoms: usize,
+    on: (&B::Device, Precision),
+) -> throng::Result<Simulation<B, F, Leapfrog>> {
+    let atoms = Bodies::<B>::lj_fluid(atoms, Key::new(6), on)?;
+    let mut sim = Simulation::new(atoms, law, Leapfrog::new(0.005))?;
+    sim.run(100).map(|()| sim)
+}
+
+/// The Lennard-Jones energy, as a user would write it.
+#[derive(Clone)]
+struct UsersCopy;
+
+impl Radial<2> for UsersCopy {
+    #[inline]
+    fn eval<R: Real>(&self, r2: R, [sigma, epsilon]: [R; 2]) -> R {
+        let s2 = sigma * sigma / r2;
+        let s6 = s2 * s2 * s2;
+        epsilon * 4.0 * (s6 * s6 - s6)
     }
 }

@@ -11,6 +11,7 @@ mod forces;
 mod integrals;
 mod integrators;
 mod laws;
+mod lists;
 mod methods;
 mod monte_carlo;
 mod pairs;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
     integrals::register(&mut suite);
     integrators::register(&mut suite);
     laws::register(&mut suite);
+    lists::register(&mut suite);
     methods::register(&mut suite);
     monte_carlo::register(&mut suite);
     pairs::register(&mut suite);

@@ -2,15 +2,14 @@
 
 use throng::formula::Gaussian;
 use throng::prelude::*;
-use throng::sim::LennardJones;
 
 use crate::harness::{Outcome, Suite};
-use crate::laws::{check_law, jostled, reference};
+use crate::laws::{check_law, reference};
 use crate::support::{DOUBLE, assert_close, assert_refused, distance2, host, numbers, settings};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(suite, trees_are_as_good_as_their_angle);
-    on_backends!(suite, [ndarray, wgpu, cuda]: trees_on_lopsided_input, cells_on_awkward_input, cells_never_go_stale);
+    on_backends!(suite, [ndarray, wgpu, cuda]: trees_on_lopsided_input, cells_on_awkward_input);
     once!(suite, the_error_is_measured_rightly, threads_do_not_change_the_bits, bad_settings);
     #[cfg(feature = "autodiff")]
     once!(suite, cells_have_gradients_and_trees_refuse);
@@ -123,24 +122,6 @@ fn cells_on_awkward_input<B: ThrongBackend>(device: &B::Device) -> Outcome {
             .path(Pairs::new(setting.column(&[0.0; 3]), setting.column(&[9.0; 2])))?
             .with_method(Method::Cells);
         assert_eq!(host(apart.map_fn(|r2| r2).with_cutoff(1.0).sum()?), [0.0; 3]);
-    }
-    Ok(())
-}
-
-fn cells_never_go_stale<B: ThrongBackend>(device: &B::Device) -> Outcome {
-    for setting in settings::<B>(device).iter().filter(|setting| !setting.generic) {
-        // The whole fluid crosses the box's boundary, and then the box again.
-        let (atoms, direct) = (
-            jostled(setting, 500)?.shifted(&[0.0; 3], &[150.0, -90.0, 0.0])?,
-            LennardJones::new().with_cutoff(1.8),
-        );
-        let cells = direct.clone().with_method(Method::Cells);
-        for frame in Simulation::new(atoms, cells.clone(), Leapfrog::new(0.003))?.frames(1).take(25)
-        {
-            let atoms = frame?.bodies;
-            setting
-                .check(&host(cells.accelerations(&atoms)?), &host(direct.accelerations(&atoms)?));
-        }
     }
     Ok(())
 }

@@ -42,6 +42,8 @@ pub struct Entry {
     pub min: Duration,
     /// The longest run.
     pub max: Duration,
+    /// The bytes that all runs of a transfer moved.
+    pub bytes: u64,
 }
 
 impl Entry {
@@ -174,6 +176,10 @@ impl Recorder {
     }
 
     pub(crate) fn record(&self, activity: Activity, name: &str, time: Duration) {
+        self.record_moving(activity, name, time, 0);
+    }
+
+    fn record_moving(&self, activity: Activity, name: &str, time: Duration, bytes: u64) {
         for entries in &self.0 {
             let mut entries = entries.lock().unwrap_or_else(PoisonError::into_inner);
             match entries.iter_mut().find(|entry| entry.activity == activity && entry.name == name)
@@ -183,6 +189,7 @@ impl Recorder {
                     entry.total += time;
                     entry.min = entry.min.min(time);
                     entry.max = entry.max.max(time);
+                    entry.bytes += bytes;
                 }
                 None => {
                     let name = name.to_owned();
@@ -193,6 +200,7 @@ impl Recorder {
                         total: time,
                         min: time,
                         max: time,
+                        bytes,
                     });
                 }
             }
@@ -210,6 +218,15 @@ impl Recorder {
         let result = work();
         if let Some(time) = started.map(|started| started.elapsed()) {
             self.record(activity, &name.to_string(), time);
+        }
+        result
+    }
+
+    /// The same for `work` that moves this many `bytes` between the host and the device.
+    pub(crate) fn transfer<T>(&self, name: &str, bytes: usize, work: impl FnOnce() -> T) -> T {
+        let (started, result) = (self.is_on().then(Instant::now), work());
+        if let Some(started) = started {
+            self.record_moving(Activity::Transfer, name, started.elapsed(), bytes as u64);
         }
         result
     }

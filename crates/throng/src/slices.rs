@@ -17,7 +17,7 @@ use burn::tensor::backend::Backend;
 use burn::tensor::{Tensor, TensorData};
 
 use crate::backend::{data_of, zeros};
-use crate::profile::{Activity, Recorder};
+use crate::profile::Recorder;
 use crate::{Error, Precision, Result, ThrongBackend};
 
 /// What a slice of rows holds: `f32`, `f64`, or an array of one of them.
@@ -93,9 +93,8 @@ pub(crate) fn from_bytes<B: ThrongBackend>(
         return Ok(zeros(shape, device, precision.dtype()));
     }
     let data = data_of(bytes, shape.into(), precision);
-    Ok(Recorder::current().time(Activity::Transfer, "upload", || {
-        Tensor::from_data(data, (device, precision.dtype()))
-    }))
+    Ok(Recorder::current()
+        .transfer("upload", bytes.len(), || Tensor::from_data(data, (device, precision.dtype()))))
 }
 
 /// The numbers of `tensor` in row-major order, or its rows if `T` is an array as long as its last

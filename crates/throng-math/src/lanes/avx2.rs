@@ -52,6 +52,7 @@ macro_rules! shared {
             or(a: Self, b: Self) -> Self = Self(T.avx.$or(a.0, b.0));
             not(mask: Self) -> Self = Self(T.avx.$xor(mask.0, cast([u64::MAX; 4])));
             any(mask: Self) -> bool = T.avx.$signs(mask.0) != 0;
+            bits(mask: Self) -> u32 = T.avx.$signs(mask.0) as u32;
             select(mask: Self, then: Self, otherwise: Self) -> Self =
                 Self(T.avx.$blend(otherwise.0, then.0, mask.0));
         }

@@ -48,6 +48,7 @@ macro_rules! shared {
             or(a: $mask, b: $mask) -> $mask = a | b;
             not(mask: $mask) -> $mask = !mask;
             any(mask: $mask) -> bool = mask != 0;
+            bits(mask: $mask) -> u32 = mask.into();
             select(mask: $mask, then: Self, otherwise: Self) -> Self =
                 Self(T.avx512f.$blend(mask, otherwise.0, then.0));
         }

@@ -58,6 +58,13 @@ pub trait Register: Copy + Send + Sync + 'static {
     fn or(a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn not(mask: Self::Mask) -> Self::Mask;
     fn any(mask: Self::Mask) -> bool;
+    /// A bit for each lane, the first lane's lowest.
+    #[inline(always)]
+    fn bits(mask: Self::Mask) -> u32 {
+        let powers: [_; 16] = std::array::from_fn(|lane| Element::narrow((1 << lane).into()));
+        let zero = Self::splat(Self::Element::default());
+        Self::select(mask, Self::load(&powers), zero).total().into() as u32
+    }
     fn select(mask: Self::Mask, then: Self, otherwise: Self) -> Self;
 }
 

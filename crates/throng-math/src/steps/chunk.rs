@@ -19,8 +19,9 @@ pub(super) struct Chunk {
     pub wary: bool,
 }
 
-/// Sets the accelerations of a chunk from its positions, and gives whether those were in reach.
-pub(super) type Force<'a, E> = &'a mut dyn FnMut(usize, &[E], &mut [E]) -> bool;
+/// Given a chunk, its data, and the buffers of its positions and of its accelerations: sets those,
+/// and gives whether the positions were in reach.
+pub(super) type Force<'a, E> = &'a mut dyn FnMut(usize, &mut [E], [Buffer; 2]) -> bool;
 
 /// How a chunk's buffers lie in memory: one after another, each as `[pack][axis][lane]`.
 pub(super) struct Packing<E> {
@@ -82,8 +83,7 @@ impl<E: Element> Packing<E> {
                         self.sum::<S>(data, to, base, terms);
                     }
                     Stage::Force { to, positions, velocities, moment } => {
-                        let [from, sums] = self.both(data, [positions, to]);
-                        chunk.health.in_reach &= force(chunk.index, from, sums);
+                        chunk.health.in_reach &= force(chunk.index, data, [positions, to]);
                         if let Some(field) = &mut field {
                             field.add(
                                 self,
@@ -118,7 +118,7 @@ impl<E: Element> Packing<E> {
 
     /// Two different buffers.
     #[inline(always)]
-    fn both<'a>(&self, data: &'a mut [E], [a, b]: [Buffer; 2]) -> [&'a mut [E]; 2] {
+    pub(super) fn both<'a>(&self, data: &'a mut [E], [a, b]: [Buffer; 2]) -> [&'a mut [E]; 2] {
         data.get_disjoint_mut([self.span(a), self.span(b)]).expect("the buffers differ")
     }
 

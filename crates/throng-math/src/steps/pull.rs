@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Strength;
+use super::{Neighbourhood, Strength};
 use crate::pairs::Layout;
 use crate::pairs::cpu::Compiled;
 use crate::program::Trace;
@@ -24,6 +24,9 @@ pub struct Pull {
     pub values: [Vec<f64>; 2],
     /// Whether only the massive bodies are sources.
     pub from_massive: bool,
+    /// Its cutoff and its box, unscaled, if it goes over lists of neighbours. Then there is one system
+    /// in up to three dimensions, and every body is a source.
+    pub listed: Option<Neighbourhood>,
     /// What the positions are multiplied by first, in turn.
     pub shrink: Vec<f64>,
     /// The size of the positions, after that, up to which the formula is in range.
@@ -32,4 +35,12 @@ pub struct Pull {
     pub restore: Vec<f64>,
     /// What each body's sums are multiplied by last.
     pub own_factors: Option<Vec<f64>>,
+}
+
+impl Pull {
+    /// What one set of lists for all of `pulls` has to reach, if any of them wants lists.
+    pub fn neighbourhood<'a>(pulls: impl IntoIterator<Item = &'a Self>) -> Option<Neighbourhood> {
+        let listed = pulls.into_iter().filter_map(|pull| pull.listed);
+        listed.max_by(|a, b| a.cutoff.total_cmp(&b.cutoff))
+    }
 }

@@ -22,10 +22,13 @@ impl Buffer {
     pub const WATCHED: Self = Self(6);
     /// 1 for the bodies that a [`Stage::Watch`] has marked, and 0 for the others.
     pub const MARKS: Self = Self(7);
+    /// The positions that the lists of neighbours were made from. A force renews them when a body
+    /// has moved too far.
+    pub const REFERENCE: Self = Self(8);
 
     /// Buffer `index` of an integrator's own.
     pub const fn own(index: usize) -> Self {
-        Self(8 + index)
+        Self(9 + index)
     }
 }
 
@@ -125,6 +128,11 @@ impl Stages {
     pub fn force(&mut self, to: Buffer, [positions, velocities]: [Buffer; 2]) {
         self.list.push(Stage::Force { to, positions, velocities, moment: self.moments.len() });
         self.moments.push(self.elapsed);
+    }
+
+    /// The buffer that holds what is owed to these `positions`, if there is one.
+    pub fn residuals_of(&self, positions: Buffer) -> Option<Buffer> {
+        (self.compensated && positions == Buffer::POSITIONS).then_some(Buffer::RESIDUALS[0])
     }
 
     /// The time at a `moment` of this step of a block.

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::chunk::{Chunk, Packing};
 use super::few::{ACROSS, Few, Scratch};
 use super::many::Many;
+use super::neighbours::Neighbours;
 use super::passes::Passes;
 use super::strength::Precise;
 use super::{Buffer, Census, Health, Pull, Seating, Stage, Stages};
@@ -24,7 +25,8 @@ const POOL_WORK: usize = 1 << 16;
 
 enum Force<E> {
     Few(Few<E>, Scratch<E>),
-    Many(Many<E>),
+    /// The sums over all pairs, and any over lists.
+    Many(Many<E>, Option<Box<Neighbours<E>>>),
 }
 
 /// The buffers of all bodies, and the force on them.
@@ -52,7 +54,8 @@ impl<E: Precise> State<E> {
         noise: &[f64],
     ) -> Result<Self, String> {
         let (lanes, Census { systems, each, massive, .. }) = (isa.lanes::<E>(), *census);
-        let (seating, width) = if pulls.is_empty() || dimension > 3 {
+        let around = Pull::neighbourhood(&pulls);
+        let (seating, width) = if pulls.is_empty() || dimension > 3 || around.is_some() {
             (Seating::together(census), 0)
         } else if systems >= lanes.max(2) && (2..=FEW_ACROSS).contains(&each) {
             (Seating::across(census, ACROSS * lanes), ACROSS * lanes)
@@ -64,7 +67,9 @@ impl<E: Precise> State<E> {
             (Seating::together(census), 0)
         };
         let force = if width == 0 {
-            Force::Many(Many::new(isa, pulls, census, &seating))
+            let (listed, direct) = pulls.into_iter().partition(|pull| pull.listed.is_some());
+            let near = around.map(|around| Neighbours::new(isa, listed, around, &seating));
+            Force::Many(Many::new(isa, direct, census, &seating), near.transpose()?.map(Box::new))
         } else {
             let few = Few::new(isa, pulls, census, &seating, width > lanes)?;
             let scratch = few.scratch();
@@ -103,8 +108,16 @@ impl<E: Precise> State<E> {
         matches!(self.force, Force::Few(..))
     }
 
+    /// How often lists of neighbours have been made.
+    pub fn makings(&self) -> u64 {
+        if let Force::Many(_, Some(near)) = &self.force { near.makings } else { 0 }
+    }
+
     /// Overwrites `buffer` with `rows`: `[bodies, dimension]`.
     pub fn load(&mut self, buffer: Buffer, rows: &[E]) {
+        if let (Buffer::REFERENCE, Force::Many(_, Some(near))) = (buffer, &mut self.force) {
+            near.is_made = false;
+        }
         let Packing { seating, dimension, width, .. } = &self.packing;
         let (span, size) = (self.packing.span(buffer), self.data.len() / self.chunks.len());
         if self.offsets.is_none() {
@@ -191,9 +204,23 @@ impl<E: Precise> WithRegister<E> for Block<'_, E> {
         let Self { state: State { packing, force, chunks, data, .. }, stages, steps } = self;
         let (few, scratch) = match force {
             Force::Few(few, scratch) => (&*few, scratch),
-            Force::Many(many) => {
-                let force = &mut |_, positions: &[E], to: &mut [E]| many.evaluate(positions, to);
-                return packing.run::<S>(stages, steps, &mut chunks[0], data, force);
+            Force::Many(many, near) => {
+                let (packing, is_listed) = (&*packing, near.is_some());
+                let force = &mut |_, data: &mut [E], [positions, to]: [Buffer; 2]| {
+                    let [from, sums] = packing.both(data, [positions, to]);
+                    let in_reach = many.evaluate(from, sums);
+                    let Some(near) = near else { return in_reach };
+                    let spans = [positions, Buffer::RESIDUALS[0], Buffer::REFERENCE, to]
+                        .map(|buffer| packing.span(buffer));
+                    let [from, residuals, reference, sums] =
+                        data.get_disjoint_mut(spans).expect("the buffers differ");
+                    let residuals = stages.residuals_of(positions).map(|_| &*residuals);
+                    near.add::<S>((from, residuals), reference, sums) & in_reach
+                };
+                let mut run = || packing.run::<S>(stages, steps, &mut chunks[0], data, force);
+                // A step shares out work several times, which is quicker from within the pool.
+                let pooled = is_listed && packing.length >= POOL_WORK / 16;
+                return if pooled { rayon::scope(|_| run()) } else { run() };
             }
         };
         let evaluate = match (packing.width > S::LANES, packing.dimension) {
@@ -205,7 +232,8 @@ impl<E: Precise> WithRegister<E> for Block<'_, E> {
             (true, _) => Passes::<S, ACROSS, 3>::evaluate,
         };
         let run = |scratch: &mut Scratch<E>, (chunk, data): (&mut Chunk, &mut [E])| {
-            let force = &mut |chunk, positions: &[E], to: &mut [E]| {
+            let force = &mut |chunk, data: &mut [E], buffers| {
+                let [positions, to] = packing.both(data, buffers);
                 evaluate(few, scratch, chunk, positions, to)
             };
             packing.run::<S>(stages, steps, chunk, data, force);

@@ -71,6 +71,7 @@ impl Case {
             parameters: [vec![0.25 / (unit * unit)], sides].concat(),
             values: [Vec::new(), self.masses.clone()],
             from_massive: true,
+            listed: None,
             shrink: if unit == 1.0 { Vec::new() } else { vec![unit.recip()] },
             reach: 100.0,
             restore: vec![constant / (unit * unit)],
@@ -84,7 +85,7 @@ impl Case {
         let massive = self.masses[..self.each].iter().filter(|&&mass| mass > 0.0).count();
         let order = (massive < self.each).then_some(&order[..]);
         let census = Census { systems: self.systems, each: self.each, order, massive };
-        let mut state = State::new(isa, &census, self.dimension, 9, pulls, &[]).unwrap();
+        let mut state = State::new(isa, &census, self.dimension, 10, pulls, &[]).unwrap();
         for (buffer, rows) in STATE.into_iter().zip(&self.start) {
             state.load(buffer, &rows.iter().copied().map(E::narrow).collect::<Vec<_>>());
         }

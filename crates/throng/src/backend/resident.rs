@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 use throng_math::program::Trace;
-use throng_math::steps::{Buffer, Census, Health, Pull, Stages};
+use throng_math::steps::{Buffer, Census, Health, Neighbourhood, Pull, Stages};
 
 use super::PairJob;
 use super::job::short_name;
@@ -37,7 +37,7 @@ pub struct Setup<'a> {
     pub(crate) dimension: usize,
     pub(crate) precision: Precision,
     pub(crate) buffers: usize,
-    /// The direct sums, each with its job among all bodies.
+    /// The sums over pairs, each with its job among all bodies.
     pub(crate) pulls: Vec<(Pull, PairJob)>,
     /// The program of the external fields that are formulas.
     pub(crate) field: Option<Trace>,
@@ -46,10 +46,17 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
+    /// What the lists of neighbours have to reach, if any sum goes over them.
+    pub(crate) fn neighbourhood(&self) -> Option<Neighbourhood> {
+        Pull::neighbourhood(self.pulls.iter().map(|(pull, _)| pull))
+    }
+
     /// What the profiler calls the steps.
     #[cfg_attr(not(any(cpu, gpu)), allow(dead_code))]
     pub(crate) fn title(&self, form: &str) -> String {
-        let pulls = self.pulls.iter().map(|(_, job)| short_name(job.name[1]));
+        let pulls = self.pulls.iter().map(|(pull, job)| {
+            short_name(job.name[1]) + if pull.listed.is_some() { " with lists" } else { "" }
+        });
         let names: Vec<_> = pulls.chain(self.field.iter().map(|_| "field".into())).collect();
         match names.is_empty() {
             true => format!("steps ({form})"),

@@ -4,7 +4,7 @@ use burn::tensor::backend::Backend;
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{BasicOps, DType, Numeric, Shape, Tensor, TensorData, TensorPrimitive};
 
-use crate::profile::{Activity, Recorder};
+use crate::profile::Recorder;
 use crate::{Error, Placement, Precision, Result};
 
 /// The elements of `tensor` in row-major order.
@@ -20,7 +20,8 @@ pub(crate) fn read_data<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Res
     }
     // A kernel that failed to compile is skipped, and only a sync tells: a read would give zeros.
     B::sync(&tensor.device()).map_err(|error| Error::Device(error.to_string()))?;
-    let data = Recorder::current().time(Activity::Transfer, "read", || tensor.try_into_data());
+    let bytes = tensor.shape().num_elements() * tensor.dtype().size();
+    let data = Recorder::current().transfer("read", bytes, || tensor.try_into_data());
     data.map_err(|error| Error::Device(error.to_string()))
 }
 
@@ -39,9 +40,11 @@ pub(crate) fn upload<B: Backend, const D: usize>(
     to: &Placement<B>,
 ) -> Tensor<B, D> {
     let data = TensorData::new(values, shape);
-    Recorder::current().time(Activity::Transfer, "upload", || {
-        Tensor::from_data(data, (&to.device, to.precision.dtype()))
-    })
+    Recorder::current().transfer(
+        "upload",
+        data.num_elements() * to.precision.dtype().size(),
+        || Tensor::from_data(data, (&to.device, to.precision.dtype())),
+    )
 }
 
 /// Zeros. An empty tensor is made without a kernel, which some devices cannot launch over nothing.

@@ -11,7 +11,7 @@ use super::data::{Columns, Data, Fallible, Finish};
 use super::source::{Source, SourceLayout, delegate};
 use super::tensor::Kind;
 use crate::backend::capacity::check_batch;
-use crate::profile::{Activity, Recorder};
+use crate::profile::Recorder;
 use crate::{Error, Placement, Result, ThrongBackend};
 
 /// A [`Source`] whose batches become `Tensor<B, D, K>` on a device.
@@ -69,7 +69,7 @@ impl<B: ThrongBackend, const D: usize, K: Kind<B>> Data for Upload<B, D, K> {
         Ok(columns.add(Converted::new(self.source, D, dtype)?, move |data, parts| {
             let (device, recorder) = (parts.device::<B>(&device), Recorder::current());
             check_batch(device, dtype, data.bytes.len())?;
-            recorder.time(Activity::Transfer, "batch upload", || {
+            recorder.transfer("batch upload", data.bytes.len(), || {
                 let batch = Tensor::from_data(data, (device, dtype));
                 if recorder.is_on() {
                     B::sync(device).map_err(|error| Error::Device(error.to_string()))?;

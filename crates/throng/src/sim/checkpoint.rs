@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 use throng_io::bodies::Table;
 use throng_io::checkpoint::{self, Values};
@@ -10,7 +11,7 @@ use throng_io::checkpoint::{self, Values};
 use super::clock::{Clock, Progress};
 use super::run::Run;
 use super::{Bodies, Record};
-use crate::backend::read;
+use crate::backend::{read, upload};
 use crate::{FileError, Precision, Result, ThrongBackend};
 
 /// What the names of the integrator's arrays start with.
@@ -43,7 +44,7 @@ pub struct Checkpoint {
     clock: Clock,
     pub(super) force: Record,
     pub(super) integrator: Record,
-    /// What the scales were chosen for, and what the warnings go by.
+    /// What the scales and the lists were made for, and what the warnings go by.
     optional: BTreeMap<String, Vec<f64>>,
     notes: String,
 }
@@ -98,6 +99,7 @@ impl Checkpoint {
     ) -> Result<Self> {
         let optional = [
             ("extent", vec![run.extent]),
+            ("reference", run.reference.clone().map_or(Ok(Vec::new()), read)?),
             (
                 "energies",
                 run.watch.first_energies.get().map_or(Vec::new(), |energies| energies.concat()),
@@ -119,6 +121,15 @@ impl Checkpoint {
     /// The size of the positions that the force's scales were chosen for.
     pub(super) fn extent(&self) -> Option<f64> {
         self.optional.get("extent")?.first().copied().filter(|extent| extent.is_finite())
+    }
+
+    /// The positions that the lists of neighbours of `bodies` were made from. Any would be right, so
+    /// unusable ones are only left out.
+    pub(super) fn reference<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Option<Tensor<B, 2>> {
+        let (all, shape) = (self.optional.get("reference")?, [bodies.len(), bodies.dimension()]);
+        let usable =
+            all.len() == shape[0] * shape[1] && all.iter().all(|&x| (x as f32).is_finite());
+        usable.then(|| upload(all.clone(), shape, &bodies.placement()))
     }
 
     /// Sets the clock of `run`, and what its warnings go by.

@@ -20,6 +20,7 @@ mod diagnostics;
 mod files;
 mod forces;
 mod host;
+mod images;
 mod integrators;
 mod motion;
 mod on_tensors;

@@ -75,8 +75,13 @@ impl<B: ThrongBackend> Bodies<B> {
     }
 
     /// The same bodies in another `state` and at another `time`, as a force sees them.
-    pub(super) fn at(&self, state: [Tensor<B, 2>; 2], time: f64) -> Self {
-        Self { state, residuals: None, attributes: self.attributes.clone(), time }
+    pub(super) fn at(
+        &self,
+        state: [Tensor<B, 2>; 2],
+        residuals: Option<[Tensor<B, 2>; 2]>,
+        time: f64,
+    ) -> Self {
+        Self { state, residuals, attributes: self.attributes.clone(), time }
     }
 
     /// The time that a force sees. It is 0 for new bodies, and a simulation keeps it at its own.

@@ -57,8 +57,11 @@ impl<B: ThrongBackend> Stepper for OnTensors<'_, B> {
                     self.set(to, terms.clone().fold(base, add));
                 }
                 Stage::Force { to, positions, velocities, moment } => {
+                    let owed =
+                        stages.residuals_of(positions).filter(|_| self.start.has_precise_images());
                     let there = self.start.at(
                         [positions, velocities].map(|buffer| self.get(buffer)),
+                        owed.map(|_| Buffer::RESIDUALS.map(|buffer| self.get(buffer))),
                         stages.time(step, moment),
                     );
                     self.set(to, forces::accelerations(self.force, &there)?);

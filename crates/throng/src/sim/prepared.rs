@@ -16,11 +16,13 @@ use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// The terms of a force, with everything worked out that does not change from step to step.
 pub(super) struct PreparedForce<B: ThrongBackend> {
-    /// It computes the direct sums and the fields that are formulas itself.
+    /// It computes the direct sums, those over cells, and the fields that are formulas itself.
     pub resident: Box<dyn Resident<B>>,
     any_resident: bool,
-    /// For each of the other terms, its sum if it is one over a tree or cells.
-    others: Vec<Option<PreparedBodySum<B>>>,
+    /// Whether the resident keeps lists of neighbours.
+    pub is_listed: bool,
+    /// The place of each of the other terms, and its sum if it is one over pairs.
+    others: Vec<(usize, Option<PreparedBodySum<B>>)>,
     /// The bodies that it was made for.
     bodies: Bodies<B>,
     /// What has been taken from the resident's health before the end of a block.
@@ -53,16 +55,21 @@ impl<B: ThrongBackend> PreparedForce<B> {
             return Ok(None);
         }
         let (mut pulls, mut fields, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for term in &terms {
+        for (place, term) in terms.iter().enumerate() {
             if let Some(formula) = term.formula() {
                 fields.push(formula.program(bodies)?);
                 continue;
             }
             match term.central().map(|law| law.force(bodies, None)).transpose()? {
-                Some(force) if term.is_direct() => pulls.extend(force.pull(bodies, extent)?),
-                force => others.push(
-                    force.map(|force| force.prepare(bodies, None, Some(extent))).transpose()?,
-                ),
+                Some(force)
+                    if term.is_direct() || (term.is_listed() && force.suits_lists(bodies)) =>
+                {
+                    pulls.extend(force.pull(bodies, extent)?);
+                }
+                force => {
+                    let sum = force.map(|force| force.prepare(bodies, None, Some(extent)));
+                    others.push((place, sum.transpose()?));
+                }
             }
         }
         let noise = needs.noise.then(|| read(noise_scales(bodies)?)).transpose()?;
@@ -83,8 +90,10 @@ impl<B: ThrongBackend> PreparedForce<B> {
                 .map_err(|reason| formula_error("field", &reason))?,
             noise,
         };
+        let is_listed = setup.neighbourhood().is_some();
         let prepared = |resident| Self {
             resident,
+            is_listed,
             any_resident,
             others,
             bodies: bodies.clone(),
@@ -108,17 +117,21 @@ impl<B: ThrongBackend> PreparedForce<B> {
         }
     }
 
+    /// The positions that the lists of neighbours are made from, if there are any.
+    pub(super) fn reference(&mut self) -> Result<Option<Tensor<B, 2>>> {
+        Ok(self.resident.store(&[Buffer::REFERENCE][..self.is_listed.into()])?.pop())
+    }
+
     /// The sum of those of `terms` that the resident leaves out, if there are any.
     fn others(
         &self,
         terms: &[ForceTerm<'_, B>],
         bodies: &Bodies<B>,
     ) -> Result<Option<Tensor<B, 2>>> {
-        let others = terms.iter().filter(|term| !term.is_resident()).zip(&self.others);
-        total(others.map(|(term, prepared)| match (term, prepared) {
+        total(self.others.iter().map(|(place, prepared)| match (&terms[*place], prepared) {
             (_, Some(sum)) if sum.reaches(bodies.extent()?) => sum.run(bodies, None),
             (ForceTerm::Field(field), _) => field.unchecked(bodies),
-            _ => term.accelerations(bodies),
+            (term, _) => term.accelerations(bodies),
         }))
     }
 }
@@ -158,8 +171,12 @@ impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
                     .store(wanted)?
                     .into_iter()
                     .chain([prepared.bodies.velocities()]);
+                let owed =
+                    stages.residuals_of(positions).filter(|_| prepared.bodies.has_precise_images());
+                let residuals = owed.map(|_| prepared.resident.store(&Buffer::RESIDUALS));
                 let bodies = prepared.bodies.at(
                     [(); 2].map(|()| state.next().expect("there are two")),
+                    residuals.transpose()?.and_then(|parts| parts.try_into().ok()),
                     stages.time(step, moment),
                 );
                 // Where looking is free, no law is shown bodies that have already blown up.
@@ -192,10 +209,12 @@ pub(super) struct AsLaw<'a, B: ThrongBackend> {
 
 impl<B: ThrongBackend> AsLaw<'_, B> {
     fn prepared_accelerations(&self, bodies: &Bodies<B>) -> Result<Tensor<B, 2>> {
-        let (prepared, mut stages) = (
-            &mut **self.prepared.borrow_mut(),
-            Stages { clock: Clock::at(bodies.time()), ..Stages::default() },
-        );
+        let prepared = &mut **self.prepared.borrow_mut();
+        let owed = bodies.residuals().filter(|_| prepared.is_listed);
+        let mut stages = Stages { clock: Clock::at(bodies.time()), ..Stages::new(owed.is_some()) };
+        if let Some([owed, _]) = owed {
+            prepared.resident.load(Buffer::RESIDUALS[0], owed)?;
+        }
         let (to, extra) = (Buffer::own(0), Buffer::SCRATCH[0]);
         prepared.resident.load(Buffer::POSITIONS, bodies.positions())?;
         if self.force.uses_velocities() {

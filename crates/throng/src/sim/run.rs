@@ -7,9 +7,11 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
+use burn::tensor::Tensor;
 use throng_math::steps::Buffer;
 
 use super::clock::{Goal, Progress};
+use super::forces::terms::ForceTerm;
 use super::integrators::scheme::{self, Conditions, Needs, Scheme};
 use super::prepared::{AsLaw, PreparedForce, UnderForce};
 use super::watch::Watch;
@@ -30,6 +32,9 @@ pub(super) struct Run<B: ThrongBackend> {
     pub scheme: Option<Scheme<B>>,
     /// The size of the positions that the force's scales were chosen for.
     pub extent: f64,
+    /// The positions that the lists of neighbours were last made from. The order of a sum follows
+    /// from them, and so do its last bits.
+    pub reference: Option<Tensor<B, 2>>,
     /// Whether the force can be prepared.
     pub is_prepared: bool,
     pub watch: Watch<B>,
@@ -53,18 +58,20 @@ impl<B: ThrongBackend> fmt::Debug for Cache<B> {
 }
 
 impl<B: ThrongBackend> Run<B> {
-    /// A run whose scales are for this `extent`, or else for the bodies as they are.
+    /// A run whose scales are for this `extent` and whose lists are made from this `reference`, or
+    /// else for the bodies as they are.
     #[inline(never)]
     pub(super) fn new(
         bodies: Bodies<B>,
         force: &dyn ForceLaw<B>,
         scheme: Option<Scheme<B>>,
-        extent: Option<f64>,
+        (extent, reference): (Option<f64>, Option<Tensor<B, 2>>),
     ) -> Result<Self> {
         let adaptive = scheme.as_ref().is_some_and(|scheme| scheme.rule.needs().adaptive);
         let pairs = (bodies.len() * (bodies.len() / bodies.systems())).max(1) as u64;
         let mut run = Self {
-            extent: extent.map_or_else(|| bodies.extent(), Ok)?,
+            extent: 0.0,
+            reference,
             watch: Watch::new(&bodies, scheme.is_some() && !adaptive)?,
             bodies: if adaptive { bodies.compensated() } else { bodies },
             progress: Progress::default(),
@@ -73,6 +80,7 @@ impl<B: ThrongBackend> Run<B> {
             cache: Cache(None),
             block: (FIRST_BLOCK_PAIRS / pairs).clamp(1, 64),
         };
+        run.rescale(force, extent)?;
         // Settings that cannot be prepared cannot run either, and the first step says why.
         run.cache.0 = match run.prepare(force) {
             Err(error @ Error::Device(_)) => return Err(error),
@@ -80,6 +88,18 @@ impl<B: ThrongBackend> Run<B> {
         };
         run.is_prepared = run.cache.0.is_some();
         Ok(run)
+    }
+
+    /// Takes the `extent` given, or else the bodies' own. Where it spans several boxes, the bodies of
+    /// a force over lists are compensated from now on.
+    fn rescale(&mut self, force: &dyn ForceLaw<B>, extent: Option<f64>) -> Result<()> {
+        self.extent = extent.map_or_else(|| self.bodies.extent(), Ok)?;
+        if self.bodies.roaming_limit().is_some_and(|limit| self.extent > limit)
+            && ForceTerm::of(force).iter().any(ForceTerm::is_listed)
+        {
+            self.bodies = self.bodies.clone().compensated();
+        }
+        Ok(())
     }
 
     /// The force, with the present state in its buffers.
@@ -94,6 +114,12 @@ impl<B: ThrongBackend> Run<B> {
                 self.bodies.check_rows("what the integrator kept from its last step", &rows)?;
                 prepared.resident.load(buffer, rows)?;
             }
+        }
+        if let Some(prepared) = prepared.as_mut().filter(|prepared| prepared.is_listed) {
+            // A user's integrator may have changed the number of bodies.
+            let present = self.bodies.positions();
+            let kept = self.reference.clone().filter(|kept| kept.dims() == present.dims());
+            prepared.resident.load(Buffer::REFERENCE, kept.unwrap_or(present))?;
         }
         Ok(prepared)
     }
@@ -131,7 +157,9 @@ impl<B: ThrongBackend> Run<B> {
                 }
                 Some(Err(Error::NonFiniteBody { .. })) => {
                     let arrived = self.single(force, integrator, Goal { steps, ..goal })?;
-                    self.extent = self.bodies.extent()?;
+                    self.rescale(force, None)?;
+                    // Bodies that are too crowded for lists will be so at the next step too.
+                    self.block = 1;
                     arrived
                 }
                 Some(Err(error)) => return Err(error),
@@ -163,10 +191,12 @@ impl<B: ThrongBackend> Run<B> {
         let buffers =
             self.bodies.buffers().map(|(buffer, _)| buffer).chain(rule.carried().map(Buffer::own));
         let mut stored = prepared.resident.store(&buffers.collect::<Vec<_>>())?.into_iter();
+        let reference = prepared.reference()?;
         if prepared.check()? {
             self.watch.note_marks(&mut *prepared.resident, self.bodies.dimension())?;
         }
         self.moved(self.bodies.with_buffers(&mut stored), progress);
+        self.reference = reference;
         (self.scheme, self.cache.0) =
             (Some(Scheme { rule, carried: stored.collect() }), Some(prepared));
         if goal.steps == self.block {
@@ -209,10 +239,13 @@ impl<B: ThrongBackend> Run<B> {
         let arrived =
             progress.advance(dt, goal, step).map_err(|error| self.progress.locate(error))?;
         let stale = law.is_some_and(|law| law.stale.get());
+        if let Some(prepared) = prepared.as_mut().filter(|_| !stale) {
+            self.reference = prepared.reference()?;
+        }
         self.moved(next.unwrap_or_else(|| self.bodies.clone()), progress);
         (self.scheme, self.cache.0) = (scheme, prepared.filter(|_| !stale));
         if stale {
-            self.extent = self.bodies.extent()?;
+            self.rescale(force, None)?;
         }
         Ok(arrived)
     }

@@ -1,5 +1,7 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
+use burn::tensor::Tensor;
+
 use super::clock::Goal;
 use super::forces::terms::{ForceTerm, check_smooth};
 use super::integrators::scheme;
@@ -50,14 +52,14 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         if integrator.built_in_scheme().is_some_and(|scheme| scheme.rule.needs().adaptive) {
             check_smooth(&force)?;
         }
-        Self::with_extent(bodies.with_time(0.0), force, integrator, None)
+        Self::from_parts(bodies.with_time(0.0), force, integrator, (None, None))
     }
 
-    fn with_extent(
+    fn from_parts(
         bodies: Bodies<B>,
         force: F,
         integrator: I,
-        extent: Option<f64>,
+        saved: (Option<f64>, Option<Tensor<B, 2>>),
     ) -> Result<Self> {
         let dt = integrator.dt();
         let usable = if bodies.precision() == crate::Precision::F32 {
@@ -72,7 +74,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
             )));
         }
         Ok(Self {
-            run: Run::new(bodies, &force, integrator.built_in_scheme(), extent)?,
+            run: Run::new(bodies, &force, integrator.built_in_scheme(), saved)?,
             force,
             integrator,
         })
@@ -90,7 +92,8 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         checkpoint.integrator.check("integrator", &integrator.record()?)?;
         let bodies = checkpoint.bodies(device)?;
         integrator.restore(&checkpoint.integrator, &bodies)?;
-        let mut simulation = Self::with_extent(bodies, force, integrator, checkpoint.extent())?;
+        let saved = (checkpoint.extent(), checkpoint.reference(&bodies));
+        let mut simulation = Self::from_parts(bodies, force, integrator, saved)?;
         checkpoint.restore(&mut simulation.run);
         Ok(simulation)
     }

@@ -84,6 +84,11 @@ impl Code {
         *self.builder.output_array(Type::scalar(element))
     }
 
+    /// An array of vectors of four numbers, each of which loads at once.
+    pub(super) fn quadruples(&mut self) -> Variable {
+        *self.builder.output_array(Type::scalar(self.float).with_vector_size(4))
+    }
+
     /// An array of words that many threads add to.
     pub(super) fn counters(&mut self) -> Variable {
         *self.builder.output_array(Type::new(StorageType::Atomic(WORD)))

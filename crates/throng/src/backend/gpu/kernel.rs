@@ -13,7 +13,7 @@ use super::draws::write_integers;
 use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
 use super::rows::RowKernel;
-use super::steps::{StepKernel, write_gather};
+use super::steps::{ListedKernel, MakingKernel, StepKernel, write_gather};
 use crate::Precision;
 
 /// Each kernel's first three words are the launch's first group, and its first and last step.
@@ -34,6 +34,10 @@ pub(super) enum Kind {
     Steps(Arc<StepKernel>),
     /// Copies rows between tensors and the buffers of a run.
     Gather,
+    /// One part of making a run's lists of neighbours.
+    Making(MakingKernel),
+    /// A force over those lists.
+    Listed(ListedKernel),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +61,8 @@ impl CubeKernel for Kernel {
             Kind::Rows(kernel) => kernel.write(&mut code),
             Kind::Integers { ranged } => write_integers(&mut code, *ranged),
             Kind::Steps(kernel) => kernel.write(&mut code),
+            Kind::Making(kernel) => kernel.write(&mut code),
+            Kind::Listed(kernel) => kernel.write(&mut code),
             Kind::Gather => write_gather(&mut code),
             Kind::Segments => write_segments(&mut code),
             Kind::Rankings => write_merge(&mut code),

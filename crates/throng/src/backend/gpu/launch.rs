@@ -152,7 +152,7 @@ impl<R: CubeRuntime> Gpu<R> {
         let length = bytes.len() / dtype.size();
         self.admit(dtype, length)?;
         let handle = Recorder::current()
-            .time(Activity::Transfer, "upload", || self.client.create_from_slice(bytes));
+            .transfer("upload", bytes.len(), || self.client.create_from_slice(bytes));
         Ok(CubeTensor::new_contiguous(
             self.client.clone(),
             self.device.clone(),
@@ -166,8 +166,9 @@ impl<R: CubeRuntime> Gpu<R> {
         // A read does not report a launch that failed.
         self.flush()?;
         let handles = tensors.iter().map(|tensor| tensor.handle.clone()).collect();
+        let bytes = tensors.iter().map(|tensor| tensor.handle.size_in_used() as usize).sum();
         Recorder::current()
-            .time(Activity::Transfer, "read", || block_on(self.client.read_async(handles)))
+            .transfer("read", bytes, || block_on(self.client.read_async(handles)))
             .map_err(failure)
     }
 
@@ -293,10 +294,10 @@ impl<R: CubeRuntime> Gpu<R> {
         let groups = CubeCount::Static((launch.groups.end - launch.groups.start) as u32, 1, 1);
         #[allow(unsafe_code)]
         // SAFETY: every kernel clamps or guards its indices by the sizes among its arguments, which
-        // are those of the buffers; the only indices in a buffer are lists, which `Lists` made for
-        // the very rows passed with them, and seats, which `Seating` made for the very slots and
-        // bodies that a run's buffers have; an index that a formula computes is clamped as a word;
-        // and every loop is counted.
+        // are those of the buffers, and every loop is counted. An index that a formula computes is
+        // clamped as a word. Of the indices in buffers, the host made lists for the very rows passed
+        // with them, and seats for the very slots and bodies of a run. Kernels make those of a run's
+        // neighbours; `steps::neighbours` says why they are in range whatever the positions are.
         unsafe {
             self.client.launch_unchecked(Box::new(kernel.clone()), groups, bound);
         }

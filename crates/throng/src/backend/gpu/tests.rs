@@ -16,7 +16,7 @@ use throng_math::steps::{Buffer, Stage, Stages};
 use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
 use super::rows::{Fold, RowKernel};
-use super::steps::{PullKernel, StepKernel};
+use super::steps::{ListedKernel, MakingKernel, Part, PullKernel, StepKernel};
 use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
 use crate::formula::{Output, Radial, Real, Row, Rowwise};
@@ -131,7 +131,13 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             moments: 1,
         }))
     };
-    vec![
+    let making = ["follow", "count", "allot", "fill", "order", "list"].into_iter().zip(Part::ALL);
+    let making =
+        making.map(|(name, part)| (name, Kind::Making(MakingKernel { part, dimension: 3 })));
+    let program = force.program.clone();
+    let listed = ListedKernel { program, layout, numbers: [1, 0, 1], is_weighted: true };
+    let kinds = [
+        ("over-lists", Kind::Listed(listed)),
         ("whole-steps", steps(true)),
         ("between-forces", steps(false)),
         ("gather", Kind::Gather),
@@ -162,7 +168,8 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("segments", Kind::Segments),
         ("rankings", Kind::Rankings),
         ("magnitudes", Kind::Magnitudes),
-    ]
+    ];
+    making.chain(kinds).collect()
 }
 
 /// With `THRONG_KERNELS` set to a folder, the source of each kernel is left there.

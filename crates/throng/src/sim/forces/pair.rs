@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use throng_math::pairs::Formula;
-use throng_math::steps::{Pull, Strength};
+use throng_math::pairs::lists::Reach;
+use throng_math::steps::{Neighbourhood, Pull, Strength};
 
 use super::Bodies;
-use crate::backend::{PairJob, read, reshaped, zeros};
+use crate::backend::{PairJob, Traversal, read, reshaped, zeros};
 use crate::pairs::{Mapped, PreparedSum, Sum};
 use crate::sim::attributes::Split;
 use crate::{Result, ThrongBackend};
@@ -84,12 +85,27 @@ impl<B: ThrongBackend> PairForce<B> {
         })
     }
 
+    /// Whether a run's lists of neighbours can serve it. Every body on them is a source.
+    pub(crate) fn suits_lists(&self, bodies: &Bodies<B>) -> bool {
+        bodies.dimension() <= 3 && !(self.sum.by_mass && bodies.attributes.split.is_some())
+    }
+
     /// The force of `bodies` on each other, for resident buffers. There is none without a source.
     pub(crate) fn pull(self, bodies: &Bodies<B>, extent: f64) -> Result<Option<(Pull, PairJob)>> {
         let split = bodies.attributes.split.as_ref().filter(|_| self.sum.by_mass);
         let PreparedSum { job, values, shrink, reach, restore, .. } =
             self.sum.sum.prepare(Some(extent))?;
         let [targets, sources] = values.map(|values| values.map_or(Ok(Vec::new()), read));
+        let unscaled = |length: f64| shrink.iter().fold(length, |length, factor| length / factor);
+        let listed = match job.traversal {
+            Traversal::Listed(Reach::Cutoff { cutoff, sides }) => {
+                Some(Neighbourhood { cutoff: unscaled(cutoff), sides: sides.map(unscaled) })
+            }
+            _ => None,
+        };
+        // Beyond this, the run stops to compensate the bodies.
+        let roaming = bodies.roaming_limit().filter(|_| listed.is_some());
+        let reach = roaming.map_or(reach, |limit| reach.min(2.0 * limit / unscaled(1.0)));
         let pull = Pull {
             layout: job.layout,
             trace: job.trace.clone(),
@@ -98,6 +114,7 @@ impl<B: ThrongBackend> PairForce<B> {
             parameters: job.parameters.clone(),
             values: [targets?, sources?],
             from_massive: self.sum.by_mass,
+            listed,
             shrink,
             reach,
             restore,
@@ -167,10 +184,12 @@ impl<B: ThrongBackend> PreparedBodySum<B> {
     ) -> Result<Tensor<B, 2>> {
         let (others, shape) =
             (sources.unwrap_or(bodies), [bodies.len(), self.sums[0].job.outputs()]);
-        let [targets, all] = [bodies, others].map(|bodies| {
-            let (systems, positions) = (bodies.systems(), bodies.positions());
+        let by_system = |bodies: &Bodies<B>| {
+            let (systems, positions) = (bodies.systems(), bodies.precise_images());
             reshaped(B::reshape, positions, [systems, bodies.len() / systems, bodies.dimension()])
-        });
+        };
+        let targets = by_system(bodies);
+        let all = sources.map_or_else(|| targets.clone(), by_system);
         let sums = match others.attributes.split.as_ref().filter(|_| self.split) {
             None => self.sums[0].run([targets, all])?,
             Some(split) if split.massive.rows.is_empty() => {

@@ -40,9 +40,9 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
         if let Self::Field(field) = self { field.short_formula() } else { None }
     }
 
-    /// Whether it is either of those.
-    pub(crate) fn is_resident(&self) -> bool {
-        self.is_direct() || self.formula().is_some()
+    /// Whether it is a sum over nearby pairs, for which resident buffers keep lists.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.central().is_some_and(|law| law.character().method == Method::Cells)
     }
 
     /// The term's accelerations, worked out afresh.
@@ -71,12 +71,12 @@ fn accelerations<B: ThrongBackend>(
 ) -> Result<Tensor<B, 2>> {
     let (terms, positions) = (ForceTerm::of(law), bodies.positions());
     let group = |kind: [bool; 2]| {
-        let terms = terms
-            .iter()
-            .filter(|term| !bodies.is_empty() && [term.is_direct(), term.is_resident()] == kind);
+        let terms = terms.iter().filter(|term| {
+            !bodies.is_empty() && [term.is_direct(), term.formula().is_some()] == kind
+        });
         total(terms.map(|term| term.accelerations(bodies))).transpose()
     };
-    let all = total([[true, true], [false, true], [false, false]].into_iter().filter_map(group))?;
+    let all = total([[true, false], [false, true], [false, false]].into_iter().filter_map(group))?;
     Ok(all.unwrap_or_else(|| zeros(positions.dims(), &positions.device(), positions.dtype())))
 }
 

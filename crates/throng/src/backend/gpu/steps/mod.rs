@@ -6,6 +6,7 @@
 mod force;
 mod gather;
 mod kernel;
+mod neighbours;
 mod pulls;
 
 use burn::tensor::{Tensor, TensorPrimitive};
@@ -13,6 +14,10 @@ use burn_cubecl::CubeRuntime;
 use burn_cubecl::tensor::CubeTensor;
 pub(super) use gather::write_gather;
 pub(super) use kernel::StepKernel;
+use neighbours::Neighbours;
+#[cfg(all(test, feature = "cuda"))]
+pub(super) use neighbours::Part;
+pub(super) use neighbours::{ListedKernel, MakingKernel};
 #[cfg(all(test, feature = "cuda"))]
 pub(super) use pulls::PullKernel;
 use pulls::Pulls;
@@ -41,6 +46,8 @@ enum Flag {
     OutOfReach,
     NotFinite,
     Marked,
+    /// It holds the length of a list of neighbours that had no room.
+    Overflowed,
 }
 
 pub(super) struct GpuResident<R: CubeRuntime> {
@@ -50,6 +57,7 @@ pub(super) struct GpuResident<R: CubeRuntime> {
     dimension: usize,
     seating: Seating,
     pulls: Pulls<R>,
+    neighbours: Option<Neighbours<R>>,
     normal: Option<Trace>,
     field: Option<Trace>,
     /// `[buffer][slot][axis]`, with the buffers `stride` apart.
@@ -70,8 +78,10 @@ fn seat(setup: &Setup<'_>) -> (Seating, bool) {
     let census @ &Census { each, massive, .. } = &setup.census;
     if setup.pulls.is_empty() {
         (Seating::together(census), true)
-    } else if setup.pulls.iter().any(|(_, job)| job.trace.rounds() > 0) {
-        // Only the pair kernel knows how to keep a launch short if each pair has a loop.
+    } else if setup.pulls.iter().any(|(pull, job)| pull.listed.is_some() || job.trace.rounds() > 0)
+    {
+        // Lists have kernels of their own. And only the pair kernel knows how to keep a launch short
+        // if each pair has a loop.
         (Seating::together(census), false)
     } else if each <= THREADS && setup.dimension <= 4 {
         (Seating::side_by_side(census, THREADS, THREADS), true)
@@ -107,6 +117,10 @@ impl<R: CubeRuntime> GpuResident<R> {
                 precision,
             )
         });
+        let mut pulls = Pulls::new(&gpu, &setup, &seating, whole_systems)?;
+        let listed = std::mem::take(&mut pulls.listed);
+        let neighbours =
+            setup.neighbourhood().map(|around| Neighbours::new(&gpu, &setup, around, listed));
         Ok(Some(Self {
             title: setup.title("kernel"),
             normal: normal.transpose()?,
@@ -116,7 +130,8 @@ impl<R: CubeRuntime> GpuResident<R> {
                 .map(|field| lowered(field, "field", gpu.name(), precision))
                 .transpose()?,
             times: None,
-            pulls: Pulls::new(&gpu, &setup, &seating, whole_systems)?,
+            pulls,
+            neighbours: neighbours.transpose()?,
             seats: gpu.upload(&seats.chain(seating.slots.iter().copied()).collect::<Vec<_>>())?,
             flags: gpu.upload_floats(&[0.0; 4], precision)?,
             keys: gpu.upload(&[0; 2])?,
@@ -233,10 +248,24 @@ impl<R: CubeRuntime> Stepper for GpuResident<R> {
             arguments.words[..3].copy_from_slice(&[ends.into(), piece, step as u32]);
             self.gpu.run(&self.title, kernel.clone(), flat(groups, &cost), &arguments)
         };
+        let positions = stages.list.iter().filter_map(|stage| match *stage {
+            Stage::Force { positions, .. } => Some(positions),
+            _ => None,
+        });
         for step in 0..steps {
-            for piece in 0..forces {
+            for (piece, positions) in (0..).zip(positions.clone()) {
                 launch(step > 0 && piece == 0, piece, step)?;
                 self.pulls.launch(&self.gpu)?;
+                if let Some(neighbours) = &mut self.neighbours {
+                    let start = |buffer: Buffer| (buffer.0 * self.stride) as u32;
+                    let rows = neighbours::Rows {
+                        state: &self.state,
+                        positions: start(positions),
+                        residuals: stages.residuals_of(positions).map(start),
+                        reference: start(Buffer::REFERENCE),
+                    };
+                    neighbours.launch(&self.gpu, &rows, &self.flags)?;
+                }
             }
         }
         launch(true, NO_PIECE, steps)
@@ -264,6 +293,9 @@ impl<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>> Res
     for GpuResident<R>
 {
     fn load(&mut self, buffer: Buffer, rows: Tensor<B, 2>) -> Result<()> {
+        if let Some(neighbours) = self.neighbours.as_mut().filter(|_| buffer == Buffer::REFERENCE) {
+            neighbours.is_made = false;
+        }
         let rows = rows.into_primitive().tensor();
         let words =
             [0, 3, 0, rows.meta.strides()[0], rows.meta.strides()[1], buffer.0 * self.stride];
@@ -290,7 +322,10 @@ impl<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>> Res
             finite: !raised(Flag::NotFinite),
             marked: raised(Flag::Marked),
         };
-        if health != Health::GOOD {
+        if let Some(neighbours) = self.neighbours.as_mut().filter(|_| raised(Flag::Overflowed)) {
+            neighbours.make_room(&self.gpu, flags[Flag::Overflowed as usize] as usize);
+        }
+        if flags.iter().any(|&flag| flag != 0.0) {
             self.flags = self.gpu.upload_floats(&[0.0; 4], self.precision)?;
         }
         Ok(health)

@@ -1,4 +1,4 @@
-//! The direct sums of a force on a GPU: their constants, their scratch, and their launches.
+//! The sums of a force on a GPU: their constants, their scratch, and their launches.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use throng_math::pairs::Layout;
 use throng_math::program::Program;
 use throng_math::steps::Seating;
 
+use super::neighbours::Listed;
 use super::{ALIGNMENT, part};
 use crate::Result;
 use crate::backend::gpu::jobs::PairPlan;
@@ -47,6 +48,8 @@ pub(super) struct Pulls<R: CubeRuntime> {
     /// The rounds of a thread's loops in one force.
     pub rounds: u64,
     launches: Vec<Launch<R>>,
+    /// The sums that go over lists of neighbours, and not through the pair kernel.
+    pub listed: Vec<Listed<R>>,
 }
 
 /// Appends `values` to `all` at an aligned place, and gives that.
@@ -74,7 +77,7 @@ impl<R: CubeRuntime> Pulls<R> {
         let mut constants = setup.noise.as_ref().map_or(vec![0.0], |scales| seated(scales));
         let (mut kernels, mut words, mut floats, mut planned) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut used, mut rounds) = (ALIGNMENT, 1);
+        let (mut used, mut rounds, mut listed) = (ALIGNMENT, 1, Vec::new());
         for (pull, job) in &setup.pulls {
             let trace = lowered(&job.trace, job.name[1], gpu.name(), precision)?;
             let widths = job.layout.widths().map(|width| width - dimension);
@@ -86,6 +89,11 @@ impl<R: CubeRuntime> Pulls<R> {
             words.extend([m, target_values, source_values, own]);
             if whole_systems {
                 rounds += m as u64 + 1;
+            } else if pull.listed.is_some() {
+                // All bodies are in the first block, which has one segment.
+                let [positions, sums] = [(); 2].map(|()| reserve(&mut used, slots * dimension));
+                words.extend([slots, positions, sums, 1, 0, 0, 0]);
+                listed.push((pull, job, trace.clone(), [target_values, source_values, sums]));
             } else {
                 // The bodies that are sources meet each other, and then any others meet them. The
                 // pair kernel reads the others' rows from places of their own, which are aligned.
@@ -136,7 +144,21 @@ impl<R: CubeRuntime> Pulls<R> {
             });
         }
         let words = words.into_iter().map(|word| word as u32).collect();
-        Ok(Self { whole_systems, kernels, words, floats, constants, work, rounds, launches })
+        let listed = listed.into_iter().map(|(pull, job, trace, starts)| {
+            Listed::new((pull, job), &trace, [&constants, &work], starts)
+        });
+        let listed = listed.collect();
+        Ok(Self {
+            whole_systems,
+            kernels,
+            words,
+            floats,
+            constants,
+            work,
+            rounds,
+            launches,
+            listed,
+        })
     }
 
     /// Turns the scaled positions in the scratch into partial sums.
