@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 import batches
+import gromacs
 import integrals
 import melt
+import nearest
 import orbits
 import pairs
 import pi
@@ -87,6 +89,10 @@ def every_job() -> Iterator[Job]:
     three = {"REBOUND": orbits.three_bodies}
     yield Job("run-ensemble/f64/10000", "system-steps", 1_000_000, 1000, three)
 
-    n, lammps = 32_000, melt.with_lammps
-    for precision in precisions:
-        yield Job(f"step-cells/{precision}/{n}", "atom-steps", n, 500, {"LAMMPS (f64)": lammps})
+    n = 32_000
+    yield Job(f"melt/f32/{n}", "atom-steps", n, 500, {"GROMACS": gromacs.melted})
+    yield Job(f"melt/f64/{n}", "atom-steps", n, 500, {"LAMMPS": melt.with_lammps})
+    yield Job("salt/f32/32768", "steps", 32_768, 4096, {"GROMACS": gromacs.salt})
+
+    yield Job("knn/f32/128", "queries", 10_000, 100, {"FAISS": nearest.with_faiss})
+    yield Job("knn/f32/3", "queries", 1_000_000, 1000, {"pykdtree": nearest.with_pykdtree})

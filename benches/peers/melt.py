@@ -18,7 +18,7 @@ DENSITY = 0.8442
 CUTOFF = 2.5
 # A multiple of 20, so that the last step has new lists and its forces miss no pair.
 STEPS = 100
-# As in Throng's benchmark, 50 steps melt the crystal before the timed ones.
+# 50 steps melt the crystal before the timed ones.
 SCRIPT = """\
 units lj
 atom_style atomic
@@ -76,7 +76,7 @@ def with_lammps(n: int) -> Trial[Melted]:
             atoms = np.loadtxt(Path(folder, "atoms.txt"), skiprows=9)
         return Melted(float(loop[1]), atoms[:, :3], atoms[:, 3:])
 
-    return Trial(n * STEPS, run, _error, 1e-10, lambda melted: melted.seconds)
+    return Trial(n * STEPS, run, error, 1e-10, lambda melted: melted.seconds)
 
 
 def _launcher() -> tuple[list[str], int]:
@@ -90,7 +90,7 @@ def _launcher() -> tuple[list[str], int]:
     return ["mpirun", *threads, "-np", str(ranks)], ranks
 
 
-def _error(melted: Melted) -> float:
+def error(melted: Melted) -> float:
     """Compares sampled forces with a direct sum over the nearest images."""
     n = len(melted.positions)
     side, sample, want = (n / DENSITY) ** (1 / 3), cluster.sample(n), []
