@@ -2,6 +2,7 @@
 
 pub mod cpu;
 mod cutoff;
+mod distance;
 mod fixed;
 mod formula;
 pub mod kernels;
@@ -9,11 +10,13 @@ pub mod lists;
 mod recorded;
 mod reverse;
 mod scaling;
+pub mod search;
 mod slices;
 pub mod terms;
 mod traced;
 
 pub use cutoff::Cutoff;
+pub use distance::Distance;
 pub(crate) use fixed::Fixed;
 pub use fixed::TestPair;
 pub use formula::{

@@ -146,7 +146,7 @@ impl<E: Element> WithRegister<E> for Task<'_, E> {
                                 let mut sink = Both(own.iter_mut(), reactions.iter_mut());
                                 machine.run(
                                     false,
-                                    &mut Operands::<E, true> { problem, lanes, row },
+                                    &mut Operands::<E, true> { problem, lanes, row, sums: &[] },
                                     &mut sink,
                                 );
                             }

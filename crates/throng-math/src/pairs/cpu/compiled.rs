@@ -201,7 +201,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     Evaluate<S, U, Tag<T, D, MUTUAL>> for Targets<'_, S, T, U, D, MUTUAL>
 {
     #[inline(always)]
-    fn load(&mut self, lanes: &[S::Element]) {
+    fn load(&mut self, lanes: &[S::Element], _: usize) {
         self.position = vector!(axis => Pack::load(&lanes[axis * GROUP..]));
         if const { !T::Formula::RADIAL } {
             for column in 0..MAX_COMPILED {

@@ -3,7 +3,8 @@
 use super::packed::GROUP;
 use super::problem::{Fold, Problem, Tile};
 use super::tile::{self, Evaluate, Run};
-use crate::lanes::{Element, Pack, Register, WithRegister};
+use super::wide::Wide;
+use crate::lanes::{Aligned, Element, Pack, Register, WithRegister};
 use crate::program::{Input, Machine, Ports};
 use crate::real::{Real, Sink};
 
@@ -16,6 +17,8 @@ pub(super) struct Operands<'a, E, const ACROSS: bool> {
     pub problem: &'a Problem<'a>,
     pub lanes: &'a [E],
     pub row: &'a [E],
+    /// If the program is the rest of a [`Wide`] one, a pack for each of its sums.
+    pub sums: &'a [E],
 }
 
 impl<E: Element, const ACROSS: bool> Operands<'_, E, ACROSS> {
@@ -46,26 +49,50 @@ impl<S: Register, const ACROSS: bool> Ports<Pack<S, U>> for Operands<'_, S::Elem
                 }
                 total
             }
-            Input::Column(_) | Input::Index => unreachable!("a pair formula reads two rows"),
+            Input::Column(sum) => Pack::load(&self.sums[sum * U * S::LANES..]),
+            Input::Index => unreachable!("a pair formula reads two rows"),
         }
     }
 }
 
-struct Interpreter<'a, S: Register>(Machine<'a, S, U>, &'a Problem<'a>);
+struct Interpreter<'a, S: Register> {
+    machine: Machine<'a, S, U>,
+    problem: &'a Problem<'a>,
+    wide: Option<&'a Wide>,
+    /// The lanes that hold targets.
+    live: usize,
+    /// The sums of `wide` for the sources that are expected, `each` numbers a source.
+    sums: Aligned<S::Element>,
+    each: usize,
+    /// Where those of the next source start.
+    next: usize,
+}
 
 impl<S: Register> Evaluate<S, U, ()> for Interpreter<'_, S> {
     #[inline(always)]
-    fn load(&mut self, lanes: &[S::Element]) {
-        prepare(&mut self.0, self.1, lanes);
+    fn load(&mut self, lanes: &[S::Element], live: usize) {
+        self.live = live;
+        prepare(&mut self.machine, self.problem, lanes);
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, lanes: &[S::Element], rows: &[S::Element]) {
+        if let Some(wide) = self.wide {
+            wide.fill::<S>(self.problem.layout, (lanes, self.live), rows, &mut self.sums);
+            self.next = 0;
+        }
     }
 
     #[inline(always)]
     fn step(&mut self, lanes: &[S::Element], row: &[S::Element], sink: &mut impl Sink<Pack<S, U>>) {
-        self.0.run(false, &mut Operands::<_, false> { problem: self.1, lanes, row }, sink);
+        let (problem, sums) = (self.problem, &self.sums[self.next..]);
+        self.machine.run(false, &mut Operands::<_, false> { problem, lanes, row, sums }, sink);
+        self.next += self.each;
     }
 
     #[inline(always)]
     fn add<const MUTUAL: bool>(&mut self, lanes: &[S::Element], run: Run<'_, S, U, (), MUTUAL>) {
+        self.expect(lanes, run.rows);
         run.step_by_step(self, lanes);
     }
 }
@@ -81,7 +108,11 @@ pub(super) fn prepare<S: Register>(
         #[inline(always)]
         || {
             let mut sink = crate::pairs::formula::Last(Pack::constant(0.0));
-            machine.run(true, &mut Operands::<_, false> { problem, lanes, row: &[] }, &mut sink);
+            machine.run(
+                true,
+                &mut Operands::<_, false> { problem, lanes, row: &[], sums: &[] },
+                &mut sink,
+            );
         },
     );
 }
@@ -93,7 +124,17 @@ impl<E: Element> WithRegister<E> for Interpret<'_, '_, E> {
 
     fn run<S: Register<Element = E>>(self) {
         let tile = self.0;
-        let mut term = Interpreter::<S>(Machine::new(tile.problem.trace), tile.problem);
+        let Tile { problem, wide, .. } = *tile;
+        let each = wide.map_or(0, Wide::length::<S>);
+        let mut term = Interpreter::<S> {
+            machine: Machine::new(wide.map_or(problem.trace, |wide| &wide.rest)),
+            problem,
+            wide,
+            live: 0,
+            sums: Aligned::zeros(each * tile.source_rows.len().min(tile::BLOCK)),
+            each,
+            next: 0,
+        };
         let mut sums = vec![Pack::constant(0.0); 2 * tile.outputs];
         let (sums, spare) = sums.split_at_mut(tile.outputs);
         match tile.fold {

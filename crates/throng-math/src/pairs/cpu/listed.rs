@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::packed::GROUP;
 use super::probe::Form;
 use super::problem::{Fold, Problem, Tile};
+use super::wide::Wide;
 use crate::lanes::Aligned;
 use crate::pairs::RowSlices;
 use crate::pairs::lists::{Lists, Reach};
@@ -23,6 +24,7 @@ pub fn sum_listed<E: Form>(
     let lists = Lists::new(reach, layout, tables, skip_self, TARGETS)?;
     let ([target_width, width], outputs) =
         (layout.widths(), problem.trace.program.outputs(Side::Target));
+    let wide = Wide::of(problem);
     let mut grouped = vec![E::default(); tables[0].rows * outputs];
     let groups = grouped.par_chunks_mut(TARGETS * outputs).zip(lists.order().par_chunks(TARGETS));
     let buffers = || {
@@ -44,6 +46,7 @@ pub fn sum_listed<E: Form>(
             let (target_rows, source_rows) = (0..rows.len(), 0..list.len());
             Tile {
                 problem,
+                wide: wide.as_ref(),
                 outputs,
                 targets,
                 target_rows,

@@ -3,6 +3,7 @@
 //! How the work is cut up depends on the sizes alone, so the bits do not depend on the threads.
 
 mod across;
+mod blocked;
 mod compiled;
 mod interpreted;
 mod listed;
@@ -10,12 +11,18 @@ mod packed;
 mod probe;
 mod problem;
 mod schedule;
+mod sieve;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod tile;
+mod wide;
+#[cfg(test)]
+mod wide_tests;
 
 pub use listed::sum_listed;
 pub use probe::{Form, is_probed};
 pub use problem::{Compiled, Problem};
 pub use schedule::{smallest, sum, sum_both_ways};
+pub use sieve::sieved;
+pub use wide::is_blocked;

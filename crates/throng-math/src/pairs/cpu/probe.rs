@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::interpreted::Interpret;
 use super::packed::GROUP;
 use super::problem::{Compiled, Fold, Problem, Tile};
+use super::sieve::Sieve;
 use crate::lanes::Element;
 use crate::program::Side;
 use crate::race::{Race, verdict, verdict_or_run};
@@ -16,6 +17,9 @@ use crate::race::{Race, verdict, verdict_or_run};
 pub trait Form: Element {
     /// Runs `tile` with the loops of `term`.
     fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>);
+
+    /// Runs `sieve`. This is not generic, so its loops are compiled here.
+    fn sift(sieve: Sieve<'_, Self>);
 
     /// `problem`, without its compiled loops if they do not apply or are the slower form.
     fn choose(problem: Problem<'_>, ranked: bool) -> Problem<'_> {
@@ -31,11 +35,19 @@ impl Form for f32 {
     fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
         term.single(tile);
     }
+
+    fn sift(sieve: Sieve<'_, Self>) {
+        sieve.run();
+    }
 }
 
 impl Form for f64 {
     fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
         term.double(tile);
+    }
+
+    fn sift(sieve: Sieve<'_, Self>) {
+        sieve.run();
     }
 }
 
@@ -81,8 +93,16 @@ fn time<E: Form>(problem: &Problem<'_>, ranked: bool) -> Duration {
         _ => Fold::Sum(totals),
     };
     let (targets, sources, target_rows) = (&targets, &sources, GROUP..2 * GROUP);
-    let mut tile =
-        Tile { problem, outputs, targets, target_rows, sources, source_rows: 0..SOURCES, fold };
+    let mut tile = Tile {
+        problem,
+        wide: None,
+        outputs,
+        targets,
+        target_rows,
+        sources,
+        source_rows: 0..SOURCES,
+        fold,
+    };
     let mut once = || {
         let started = Instant::now();
         tile.run();

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::wide::Wide;
 use crate::lanes::Isa;
 use crate::pairs::Layout;
 use crate::program::Trace;
@@ -40,6 +41,8 @@ pub trait Compiled: Send + Sync {
 /// Some targets, some sources, and what to do with their pairs.
 pub struct Tile<'a, E> {
     pub(super) problem: &'a Problem<'a>,
+    /// The program in two parts, if the rows are wide.
+    pub(super) wide: Option<&'a Wide>,
     pub(super) outputs: usize,
     /// The groups that hold `target_rows`, which start at a group's edge.
     pub(super) targets: &'a [E],

@@ -6,7 +6,9 @@ use super::across;
 use super::packed::{GROUP, grouped_index};
 use super::probe::Form;
 use super::problem::{Fold, Problem, Tile};
+use super::sieve::{Sieve, sieved};
 use super::threads::for_each;
+use super::wide::Wide;
 use crate::lanes::Aligned;
 use crate::pairs::RowSlices;
 use crate::program::Side;
@@ -33,6 +35,7 @@ fn ungroup<E: Form>(totals: &[f64], outputs: usize, result: &mut [E]) {
 /// One system, packed.
 struct System<'a, E> {
     problem: &'a Problem<'a>,
+    wide: Option<&'a Wide>,
     outputs: usize,
     targets: Aligned<E>,
     sources: Aligned<E>,
@@ -41,12 +44,18 @@ struct System<'a, E> {
 }
 
 impl<'a, E: Form> System<'a, E> {
-    fn new(problem: &'a Problem<'a>, tables: [RowSlices<'_, E>; 2], index: usize) -> Self {
+    fn new(
+        problem: &'a Problem<'a>,
+        wide: Option<&'a Wide>,
+        tables: [RowSlices<'_, E>; 2],
+        index: usize,
+    ) -> Self {
         let [targets, sources] = tables.map(|table| table.system(index, problem.systems));
         let (dimension, [target_width, source_width]) =
             (problem.layout.dimension, problem.layout.widths());
         Self {
             problem,
+            wide,
             outputs: problem.trace.program.outputs(Side::Target),
             targets: targets.grouped(dimension, target_width),
             sources: sources.interleaved(dimension, source_width),
@@ -63,7 +72,17 @@ impl<'a, E: Form> System<'a, E> {
     fn run(&self, target_rows: Range<usize>, source_rows: Range<usize>, fold: Fold<'_, E>) {
         let Self { problem, outputs, sources, .. } = self;
         let targets = &self.targets[target_rows.start * problem.layout.widths()[0]..];
-        Tile { problem, outputs: *outputs, targets, target_rows, sources, source_rows, fold }.run();
+        Tile {
+            problem,
+            wide: self.wide,
+            outputs: *outputs,
+            targets,
+            target_rows,
+            sources,
+            source_rows,
+            fold,
+        }
+        .run();
     }
 
     /// Every ordered pair. With few targets, the sources are split too.
@@ -135,8 +154,9 @@ pub fn sum<E: Form>(problem: &Problem<'_>, tables: [RowSlices<'_, E>; 2]) -> Vec
         return result;
     }
     let parallel = problem.systems > 1 && problem.is_large((problem.systems * n).saturating_mul(m));
+    let wide = Wide::of(problem);
     for_each(parallel, result.chunks_mut(n * outputs).enumerate(), |(index, result)| {
-        let system = System::new(problem, tables, index);
+        let system = System::new(problem, wide.as_ref(), tables, index);
         let totals = match problem.layout.mutual && n >= MUTUAL_ROWS {
             // Inside the pool, a round does not have to wake the caller.
             true if system.parallel => rayon::scope(|_| system.mutual()),
@@ -154,7 +174,8 @@ pub fn sum_both_ways<E: Form>(
     problem: &Problem<'_>,
     [targets, sources]: [RowSlices<'_, E>; 2],
 ) -> Vec<E> {
-    let system = System::new(problem, [targets, sources], 0);
+    let wide = Wide::of(problem);
+    let system = System::new(problem, wide.as_ref(), [targets, sources], 0);
     let ([n, m], outputs) = (system.rows, system.outputs);
     let [mut own, mut other] = [n, m].map(|rows| vec![0.0; rows.next_multiple_of(GROUP) * outputs]);
     let (whole, lengths) = (n / GROUP * GROUP, [n, m].map(tile_length));
@@ -175,7 +196,7 @@ pub fn sum_both_ways<E: Form>(
     });
     // Empty lanes would react too, so the targets of a ragged group go one way at a time.
     if whole < n {
-        let reversed = System::new(problem, [sources, targets], 0);
+        let reversed = System::new(problem, wide.as_ref(), [sources, targets], 0);
         rayon::join(
             || system.run(whole..n, 0..m, Fold::Sum(&mut own[whole * outputs..])),
             || reversed.run(0..m, whole..n, Fold::Sum(&mut other)),
@@ -200,8 +221,13 @@ pub fn smallest<E: Form>(
     let parallel =
         problem.systems > 1 && problem.is_large((problem.systems * n).saturating_mul(m.max(GROUP)));
     let systems = values.chunks_mut(n * k).zip(indices.chunks_mut(n * k));
+    let (wide, distance) = (Wide::of(problem), sieved(problem, m, k));
     for_each(parallel, systems.enumerate(), |(index, (values, indices))| {
-        let system = System::new(problem, tables, index);
+        if let Some(distance) = distance {
+            let positions = tables.map(|table| table.system(index, problem.systems).positions);
+            return E::sift(Sieve { problem, distance, positions, k, values, indices });
+        }
+        let system = System::new(problem, wide.as_ref(), tables, index);
         let groups = values.chunks_mut(GROUP * k).zip(indices.chunks_mut(GROUP * k));
         for_each(system.parallel, groups.enumerate(), |(group, (values, indices))| {
             system.run(system.part(0, group, GROUP), 0..m, Fold::Smallest { k, values, indices });

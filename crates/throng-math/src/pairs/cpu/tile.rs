@@ -18,7 +18,11 @@ pub(super) fn block_length<S>(mutual: bool) -> usize {
 /// A term on one pack of targets.
 pub(super) trait Evaluate<S: Register, const U: usize, Tag> {
     /// Takes the targets whose first column starts `lanes`; the columns are `GROUP` apart.
-    fn load(&mut self, lanes: &[S::Element]);
+    /// The first `live` of them are rows, and the rest padding.
+    fn load(&mut self, lanes: &[S::Element], live: usize);
+    /// Announces the sources of the next steps, which are at most [`BLOCK`].
+    #[inline(always)]
+    fn expect(&mut self, _lanes: &[S::Element], _rows: &[S::Element]) {}
     /// Evaluates the term with the source `row`. `lanes` is as for `load`.
     fn step(
         &mut self,
@@ -137,7 +141,7 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
         for offset in (0..tile.target_rows.len()).step_by(width) {
             let lanes = &tile.targets[grouped_index(offset, 0, target_width)..];
             let first = tile.target_rows.start + offset;
-            term.load(lanes);
+            term.load(lanes, width.min(tile.target_rows.len() - offset));
             sums.fill(zero);
             // A source that is one of the targets is a run of its own, after which its lane is
             // put back. That keeps selection out of the inner loop.
@@ -204,23 +208,26 @@ pub(super) fn smallest<S: Register, const U: usize, Tag>(
         let lanes = &tile.targets[grouped_index(offset, 0, target_width)..];
         let (first, rows) =
             (tile.target_rows.start + offset, width.min(tile.target_rows.len() - offset));
-        term.load(lanes);
+        term.load(lanes, rows);
         // What a value must beat: NaN until the list is full, and nothing can in a lane of padding.
         let mut bars = [S::Element::narrow(f64::NEG_INFINITY); GROUP];
         bars[..rows].fill(Element::narrow(f64::NAN));
         let mut found = bars;
         let mut bar = Pack::<S, U, Tag>::load(&bars);
-        let sources =
-            tile.sources[tile.source_rows.start * source_width..].chunks_exact(source_width);
-        for (source, row) in tile.source_rows.clone().zip(sources) {
-            let mut value = crate::pairs::formula::Last(bar);
-            term.step(lanes, row, &mut value);
-            if Pack::<S, U, Tag>::any(!bar.lower_equal(value.0)) {
-                value.0.store(&mut found);
-                let own = source.checked_sub(first).filter(|_| tile.problem.skip_self);
-                let lists = (&mut values[offset * *k..], &mut indices[offset * *k..]);
-                offer(&found[..rows], &mut bars, source as u32, own, *k, lists);
-                bar = Pack::load(&bars);
+        for start in tile.source_rows.clone().step_by(BLOCK) {
+            let end = tile.source_rows.end.min(start + BLOCK);
+            let block = &tile.sources[start * source_width..end * source_width];
+            term.expect(lanes, block);
+            for (source, row) in (start..end).zip(block.chunks_exact(source_width)) {
+                let mut value = crate::pairs::formula::Last(bar);
+                term.step(lanes, row, &mut value);
+                if Pack::<S, U, Tag>::any(!bar.lower_equal(value.0)) {
+                    value.0.store(&mut found);
+                    let own = source.checked_sub(first).filter(|_| tile.problem.skip_self);
+                    let lists = (&mut values[offset * *k..], &mut indices[offset * *k..]);
+                    offer(&found[..rows], &mut bars, source as u32, own, *k, lists);
+                    bar = Pack::load(&bars);
+                }
             }
         }
     }
@@ -230,7 +237,7 @@ pub(super) fn smallest<S: Register, const U: usize, Tag>(
 /// source seen first. An unused place has the index `u32::MAX`.
 #[cold]
 #[inline(never)]
-fn offer<E: Element>(
+pub(super) fn offer<E: Element>(
     found: &[E],
     bars: &mut [E],
     source: u32,

@@ -179,7 +179,12 @@ fn reduce_as<E: Form>(
     } else {
         choose()
     };
-    let form = if problem.compiled.is_some() { problem.isa.name() } else { "interpreted" };
+    let form = match k {
+        Some(k) if cpu::sieved(&problem, tables[1].rows, k).is_some() => "sieved",
+        _ if problem.compiled.is_some() => problem.isa.name(),
+        _ if cpu::is_blocked(&problem) => "blocked",
+        _ => "interpreted",
+    };
     let run = || {
         Ok(match (k, job.traversal) {
             (Some(k), _) => cpu::smallest(&problem, tables, k),
