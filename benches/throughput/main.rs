@@ -9,6 +9,7 @@ mod compare;
 mod gaussian;
 mod gravity;
 mod integrals;
+mod knn;
 mod methods;
 mod pi;
 mod planets;
@@ -37,6 +38,7 @@ impl Task for Jobs<'_> {
         }
         planets::bench(&mut bench);
         gaussian::bench(&mut bench);
+        knn::bench(&mut bench);
         methods::bench(&mut bench);
         rows::bench(&mut bench);
         pi::bench(&mut bench);

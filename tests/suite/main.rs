@@ -16,6 +16,7 @@ mod methods;
 mod monte_carlo;
 mod pairs;
 mod rows;
+mod search;
 mod simulation;
 mod starts;
 mod support;
@@ -36,6 +37,7 @@ fn main() -> std::process::ExitCode {
     monte_carlo::register(&mut suite);
     pairs::register(&mut suite);
     rows::register(&mut suite);
+    search::register(&mut suite);
     simulation::register(&mut suite);
     starts::register(&mut suite);
     warnings::register(&mut suite);

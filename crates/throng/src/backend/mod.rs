@@ -12,6 +12,7 @@ mod listed;
 mod pace;
 mod resident;
 mod rows;
+mod search;
 mod select;
 mod statistics;
 pub(crate) mod tensors;
@@ -30,6 +31,7 @@ pub(crate) use job::{AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, Traversa
 pub(crate) use pace::Pace;
 pub(crate) use resident::{Resident, Setup, Stepper};
 pub(crate) use rows::{Numbers, Reducer, RowInputs, RowJob, Seeding, shape};
+pub(crate) use search::Points;
 pub(crate) use select::{Selection, select, unfused};
 pub(crate) use statistics::{Statistics, stretches};
 pub(crate) use transfer::{data_of, keep_pages, read, read_data, refit, reshaped, upload, zeros};

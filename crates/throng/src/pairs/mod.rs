@@ -21,6 +21,7 @@ mod engine;
 mod histogram;
 mod mapped;
 mod method;
+mod neighbours;
 mod ranks;
 mod rescale;
 mod set;
@@ -48,6 +49,8 @@ pub(crate) fn doors<B: crate::ThrongBackend, const D: usize>() -> Vec<*const ()>
         Pairs::<B, D>::new,
         Pairs::<B, D>::within,
         Pairs::<B, D>::with_values,
+        Pairs::<B>::neighbours,
+        Any::<B, D>::smallest,
         Any::<B, D>::weighted_sum,
     ]
 }
