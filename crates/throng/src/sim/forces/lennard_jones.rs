@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use burn::tensor::Tensor;
 
+use super::exclusions::{Excluded, Excluding, Exclusions};
 use super::pair::{self, BodySum, Central, Character, PairForce};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
 use crate::backend::{select, upload};
@@ -34,6 +35,7 @@ pub struct LennardJones {
     cutoff: f64,
     shifted: bool,
     method: Method,
+    exclusions: Exclusions,
 }
 
 impl Default for LennardJones {
@@ -51,6 +53,7 @@ impl LennardJones {
             cutoff: f64::INFINITY,
             shifted: false,
             method: Method::Direct,
+            exclusions: Exclusions::NONE,
         }
     }
 
@@ -85,6 +88,16 @@ impl LennardJones {
     /// Sets how pairs are found: directly, or through cells.
     pub fn with_method(self, method: Method) -> Self {
         Self { method, ..self }
+    }
+
+    /// Drops these `pairs` of bodies, such as bonded ones, besides any that were dropped before.
+    /// They may lie as close as they like. The order within a pair does not matter.
+    ///
+    /// In an ensemble, bodies count from the start of each system, and the pairs hold in all systems.
+    /// Indices mean nothing between two sets of bodies, so the methods of [`PairLaw`] then fail, and
+    /// MPI with them. In f32 a system may have up to 2²⁴ bodies.
+    pub fn with_exclusions(self, pairs: &[[usize; 2]]) -> Self {
+        Self { exclusions: self.exclusions.and(pairs), ..self }
     }
 
     /// W = Σ r · f over the pairs. In a box of volume V, the pressure is (2 K + W) / (d V).
@@ -140,12 +153,13 @@ impl LennardJones {
         Ok(bodies.pairs_or_with(sources)?.with_method(self.method))
     }
 
-    /// The pairs with the values that [`Mixture`] reads, the number of the sources' species, and the unit of ε.
+    /// The pairs with the values that [`Mixture`] reads, the number of the sources' species,
+    /// the unit of ε, and the test for exclusions.
     fn mixture<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
         sources: Option<&Bodies<B>>,
-    ) -> Result<(Pairs<B>, usize, f64)> {
+    ) -> Result<(Pairs<B>, usize, f64, Option<Excluded>)> {
         let (pairs, on) = (self.pairs(bodies, sources)?, bodies.placement());
         let kinds = |bodies: &Bodies<B>| match &bodies.attributes.species {
             _ if self.named.is_empty() => {
@@ -173,7 +187,9 @@ impl LennardJones {
         let pairs = pairs
             .with_target_values(select(upload(table, [own.0.len(), 2 * count], &on), 0, own.1))?
             .with_source_values(select(numbers, 0, other.1))?;
-        Ok((pairs, count, unit))
+        let (pairs, excluded) =
+            self.exclusions.attach(pairs, [2 * count, 1], (bodies, sources, self.method))?;
+        Ok((pairs, count, unit, excluded))
     }
 
     /// Each body's half of the sum of a [`Mixture`] with these coefficients.
@@ -187,9 +203,9 @@ impl LennardJones {
         if bodies.is_empty() || sources.is_some_and(Bodies::is_empty) {
             return Ok(vec![0.0; bodies.len()]);
         }
-        let (pairs, species, unit) = self.mixture(bodies, sources)?;
-        let formula =
-            pairs.map_rows(Mixture::<false> { species, coefficients }, [self.cutoff.powi(-2)]);
+        let (pairs, species, unit, excluded) = self.mixture(bodies, sources)?;
+        let formula = pairs
+            .map_rows(Mixture::<false> { species, coefficients, excluded }, [self.cutoff.powi(-2)]);
         let ones = sources.unwrap_or(bodies).filled(1.0);
         let sum = formula.with_cutoff(self.cutoff).interpreted().weighted(ones, 1.0)?;
         BodySum { sum, by_mass: false }.shares(bodies, sources, &vec![unit; bodies.len()])
@@ -209,12 +225,23 @@ impl<B: ThrongBackend> Central<B> for LennardJones {
     fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
         let ([sigma, epsilon], others) = (self.common, sources.unwrap_or(bodies));
         let force = if self.named.is_empty() || bodies.is_empty() || others.is_empty() {
-            let formula = self.pairs(bodies, sources)?.map(Pull, [sigma * sigma]);
-            PairForce::new(formula.with_cutoff(self.cutoff), others.filled(1.0), 24.0 * epsilon)
+            let (pairs, ones) = (self.pairs(bodies, sources)?, others.filled(1.0));
+            match self.exclusions.attach(pairs, [0, 0], (bodies, sources, self.method))? {
+                (pairs, None) => {
+                    let formula = pairs.map(Pull, [sigma * sigma]);
+                    PairForce::new(formula.with_cutoff(self.cutoff), ones, 24.0 * epsilon)
+                }
+                (pairs, Some(excluded)) => {
+                    let formula = pairs.map_rows(Excluding(Pull, excluded), [sigma * sigma]);
+                    PairForce::new(formula.with_cutoff(self.cutoff), ones, 24.0 * epsilon)
+                }
+            }
         } else {
-            let (pairs, species, unit) = self.mixture(bodies, sources)?;
-            let formula = pairs
-                .map_rows(Mixture::<true> { species, coefficients: [-48.0, 24.0, 0.0] }, [0.0]);
+            let (pairs, species, unit, excluded) = self.mixture(bodies, sources)?;
+            let formula = pairs.map_rows(
+                Mixture::<true> { species, coefficients: [-48.0, 24.0, 0.0], excluded },
+                [0.0],
+            );
             PairForce::new(formula.with_cutoff(self.cutoff), others.filled(1.0), unit)
         };
         Ok(force?.times(bodies.inverse_masses()?))
@@ -242,6 +269,7 @@ impl<B: ThrongBackend> ForceLaw<B> for LennardJones {
             .with_setting("sigma and epsilon", text(self.common))
             .with_setting("cutoff", self.cutoff)
             .with_setting("shift", self.shifted);
+        let record = self.exclusions.recorded(record);
         Ok(self.named.iter().fold(record, |record, ([a, b], given)| {
             record.with_setting(&format!("pair `{a}`, `{b}`"), text(*given))
         }))
@@ -287,6 +315,7 @@ impl Radial<1> for Pull {
 struct Mixture<const FORCE: bool> {
     species: usize,
     coefficients: [f64; 3],
+    excluded: Option<Excluded>,
 }
 
 impl<const FORCE: bool> Pairwise<1> for Mixture<FORCE> {
@@ -302,7 +331,12 @@ impl<const FORCE: bool> Pairwise<1> for Mixture<FORCE> {
         let [sixth, at_edge] =
             [(sigma.square() * inverse).powi(3), (sigma.square() * edge).powi(3)];
         let value = sixth.mul_add(a, b) * sixth;
-        epsilon * if FORCE { value * inverse } else { value + at_edge.mul_add(a, b) * at_edge * c }
+        let value = epsilon
+            * if FORCE { value * inverse } else { value + at_edge.mul_add(a, b) * at_edge * c };
+        match &self.excluded {
+            Some(excluded) => excluded.or(pair, value),
+            None => value,
+        }
     }
 
     fn scaling(&self) -> Option<Scaling<1>> {

@@ -3,10 +3,11 @@
 use burn::tensor::Tensor;
 use throng_math::pairs::kernels::Slope;
 
+use super::exclusions::{Excluded, Excluding, Exclusions};
 use super::pair::{self, BodySum, Central, Character, PairForce};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
 use crate::formula::Radial;
-use crate::pairs::{Method, Parameters};
+use crate::pairs::{Method, Pairs, Parameters};
 use crate::{Result, ThrongBackend};
 
 /// The forces of a pair energy u(r²).
@@ -39,6 +40,7 @@ pub struct Potential<B: ThrongBackend, F, const P: usize> {
     by_mass: bool,
     cutoff: f64,
     method: Method,
+    exclusions: Exclusions,
 }
 
 impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
@@ -50,6 +52,7 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
             by_mass: false,
             cutoff: f64::INFINITY,
             method: Method::Direct,
+            exclusions: Exclusions::NONE,
         }
     }
 
@@ -68,15 +71,37 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
         Self { method, ..self }
     }
 
+    /// Drops these `pairs` of bodies, as [`LennardJones::with_exclusions`](super::LennardJones::with_exclusions) does.
+    pub fn with_exclusions(self, pairs: &[[usize; 2]]) -> Self {
+        Self { exclusions: self.exclusions.and(pairs), ..self }
+    }
+
+    fn pairs(
+        &self,
+        bodies: &Bodies<B>,
+        sources: Option<&Bodies<B>>,
+    ) -> Result<(Pairs<B>, Option<Excluded>)> {
+        let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
+        self.exclusions.attach(pairs, [0, 0], (bodies, sources, self.method))
+    }
+
     fn weights(&self, bodies: &Bodies<B>) -> Tensor<B, 2> {
         if self.by_mass { bodies.mass_column() } else { bodies.filled(1.0) }
     }
 
     fn shares(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Vec<f64>> {
-        let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
-        let energies =
-            pairs.map(self.energy.clone(), self.parameters.clone()).with_cutoff(self.cutoff);
-        let sum = energies.interpreted().weighted(self.weights(sources.unwrap_or(bodies)), 1.0)?;
+        let (energy, parameters) = (self.energy.clone(), self.parameters.clone());
+        let weights = self.weights(sources.unwrap_or(bodies));
+        let sum = match self.pairs(bodies, sources)? {
+            (pairs, None) => {
+                let energies = pairs.map(energy, parameters);
+                energies.with_cutoff(self.cutoff).interpreted().weighted(weights, 1.0)?
+            }
+            (pairs, Some(excluded)) => {
+                let energies = pairs.map_rows(Excluding(energy, excluded), parameters);
+                energies.with_cutoff(self.cutoff).interpreted().weighted(weights, 1.0)?
+            }
+        };
         let own = if self.by_mass { bodies.host_masses()? } else { vec![1.0; bodies.len()] };
         BodySum { sum, by_mass: self.by_mass }.shares(bodies, sources, &own)
     }
@@ -85,10 +110,17 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
 impl<B: ThrongBackend, F: Radial<P>, const P: usize> Central<B> for Potential<B, F, P> {
     /// The force on i is twice u′(r²) times xⱼ − xᵢ.
     fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
-        let pairs = bodies.pairs_or_with(sources)?.with_method(self.method);
-        let slopes =
-            pairs.map(Slope(self.energy.clone()), self.parameters.clone()).with_cutoff(self.cutoff);
-        let force = PairForce::new(slopes, self.weights(sources.unwrap_or(bodies)), 2.0)?;
+        let (slope, parameters) = (Slope(self.energy.clone()), self.parameters.clone());
+        let weights = self.weights(sources.unwrap_or(bodies));
+        let force = match self.pairs(bodies, sources)? {
+            (pairs, None) => {
+                PairForce::new(pairs.map(slope, parameters).with_cutoff(self.cutoff), weights, 2.0)?
+            }
+            (pairs, Some(excluded)) => {
+                let slopes = pairs.map_rows(Excluding(slope, excluded), parameters);
+                PairForce::new(slopes.with_cutoff(self.cutoff), weights, 2.0)?
+            }
+        };
         Ok(if self.by_mass { force.by_mass() } else { force.times(bodies.inverse_masses()?) })
     }
 
@@ -111,6 +143,7 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> ForceLaw<B> for Potential<B
         let record = Record::new("potential")
             .with_setting("cutoff", self.cutoff)
             .with_setting("times masses", self.by_mass);
+        let record = self.exclusions.recorded(record);
         let parameters = self.parameters.numbers()?.into_iter().enumerate();
         Ok(parameters.fold(record.with_setting("method", self.method), |record, (index, value)| {
             record.with_setting(&format!("parameter {index}"), value)
