@@ -7,6 +7,7 @@ pub(crate) mod capacity;
 mod cpu;
 #[cfg(gpu)]
 mod gpu;
+mod incidence;
 mod job;
 mod listed;
 mod pace;
@@ -26,6 +27,7 @@ use burn::tensor::backend::Backend;
 use burn::tensor::ops::{BoolTensor, FloatTensor, IntTensor};
 use burn::tensor::{Int, Shape, Tensor};
 
+pub(crate) use incidence::{Ends, Incidence, Route, Router};
 pub use job::ExecutionPath;
 pub(crate) use job::{AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, Traversal, formula_error};
 pub(crate) use pace::Pace;
@@ -146,6 +148,12 @@ pub trait ThrongBackend: Backend {
         k: usize,
     ) -> Result<Ranking<Self>> {
         tensors::pair_smallest(job, tables, k)
+    }
+
+    /// Copies rows out to the `ends` of edges, or adds edges up into their rows.
+    #[doc(hidden)]
+    fn routed(tensor: Tensor<Self, 3>, ends: &Ends<Self>, route: Route) -> Tensor<Self, 3> {
+        ends.routed(tensor, route)
     }
 
     /// The outputs of some `rows`, in tensors of these `widths`, with no gradient.

@@ -4,7 +4,7 @@ use burn::tensor::backend::Backend;
 use burn::tensor::ops::FloatTensor;
 use burn::tensor::{Shape, Tensor};
 
-use crate::backend::{PairJob, Ranking, RowTensors, tensors};
+use crate::backend::{PairJob, Ranking, Router, RowTensors, tensors};
 use crate::{ExecutionPath, Precision, Result, ThrongBackend};
 
 type Sum<B> = fn(&PairJob, [RowTensors<B>; 2], Option<Tensor<B, 3>>) -> Result<Tensor<B, 3>>;
@@ -22,6 +22,7 @@ pub(super) struct Engine<B: Backend> {
     pub magnitudes: fn(Vec<Tensor<B, 3>>) -> Result<Vec<f64>>,
     pub sum: Sum<B>,
     pub smallest: Smallest<B>,
+    pub routed: Router<B>,
 }
 
 impl<B: ThrongBackend> Engine<B> {
@@ -35,6 +36,7 @@ impl<B: ThrongBackend> Engine<B> {
             magnitudes: B::magnitudes,
             sum: B::pair_sum,
             smallest: B::pair_smallest,
+            routed: B::routed,
         }
     }
 }
@@ -50,6 +52,7 @@ impl<B: Backend> Engine<B> {
             magnitudes: tensors::magnitudes,
             sum: |job, tables, _| tensors::pair_sum(job, tables, false),
             smallest: tensors::pair_smallest,
+            routed: |tensor, incidence, route| incidence.by_tensors(tensor, route),
         }
     }
 }

@@ -284,8 +284,10 @@ impl<B: Backend, const D: usize> Bound<B, D> {
                 )));
             }
         };
+        // Each edge is a system of its own, in which no index says that a point meets itself.
+        let within = pairs.within && pairs.edges.is_none();
         let mutual = mutual
-            && pairs.within
+            && within
             && pairs.path() == ExecutionPath::Simd
             && traversal == Traversal::Direct;
         if mutual {
@@ -314,7 +316,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             pullback: pullback.filter(|_| layout.values == [0, 0]),
             parameters: numbers,
             precision: pairs.precision,
-            skip_self: pairs.within,
+            skip_self: within,
             traversal,
             generic: pairs.path() == ExecutionPath::Generic,
         };

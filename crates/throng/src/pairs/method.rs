@@ -52,6 +52,7 @@ impl fmt::Display for Method {
 impl<B: Backend, const D: usize> Bound<B, D> {
     /// Fails unless the method is direct, as `reduction` needs.
     pub(super) fn check_direct(&self, reduction: &str) -> Result<()> {
+        self.pairs.check_no_edges(reduction)?;
         match self.pairs.method {
             Method::Direct => Ok(()),
             method => Err(Error::Unsupported(format!(

@@ -17,6 +17,7 @@
 //! # Ok::<(), throng::Error>(())
 //! ```
 
+mod edges;
 mod engine;
 mod histogram;
 mod mapped;
@@ -51,6 +52,7 @@ pub(crate) fn doors<B: crate::ThrongBackend, const D: usize>() -> Vec<*const ()>
         Pairs::<B, D>::with_values,
         Pairs::<B>::neighbours,
         Any::<B, D>::smallest,
+        Pairs::<B, D>::with_edges,
         Any::<B, D>::weighted_sum,
     ]
 }

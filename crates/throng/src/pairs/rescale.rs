@@ -57,7 +57,7 @@ impl Scales {
         Self { length: 0, mass: 0, weight: 0, result: 0, reach: f64::INFINITY };
 
     /// The scales of a term that multiplies the formula by `weights` and by this many `lengths`.
-    /// The positions are measured, unless their `extent` is given.
+    /// The positions are measured, unless their `extent` is given, or the span of their edges is known.
     pub(super) fn choose<B: Backend, const D: usize>(
         Bound { pairs, parameters, cutoff, .. }: &Bound<B, D>,
         declared: &Declared,
@@ -65,6 +65,7 @@ impl Scales {
         lengths: i32,
         extent: Option<f64>,
     ) -> Result<Self> {
+        let extent = pairs.edges.as_ref().and_then(|edges| edges.span).or(extent);
         // Each tensor is tagged with what it measures: length, mass or weight.
         let sides = if extent.is_some() { 0 } else { 2 - usize::from(pairs.within) };
         let mut measured: Vec<_> =
@@ -104,7 +105,12 @@ impl Scales {
         let reach = 2f64.powi(slack[0].max(declared.room + 1) + 4);
         Ok(Self {
             result: scales.of(declared.outputs) + lengths * length + weight,
-            reach: if scales.length(cutoff) <= reach { f64::INFINITY } else { reach },
+            // Neither a cutoff nor the edges grow as the points travel.
+            reach: if pairs.edges.is_some() || scales.length(cutoff) <= reach {
+                f64::INFINITY
+            } else {
+                reach
+            },
             ..scales
         })
     }

@@ -7,6 +7,7 @@ use burn::tensor::backend::Backend;
 use throng_math::pairs::{OfDistance, OfPair, Pairwise, Radial, Recorded};
 use throng_math::program::Traced;
 
+use super::edges::Edges;
 use super::engine::Engine;
 use super::{Mapped, Method, Parameters};
 use crate::backend::{RowTensors, reshaped};
@@ -16,7 +17,8 @@ use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 /// Every pair of a target and a source.
 ///
 /// Positions are `[n, d]`, or `[batch, n, d]` for independent systems. Every other tensor, and every
-/// result, has the same leading axes.
+/// result, has the same leading axes. A batch of targets may share one set of sources `[1, m, d]`,
+/// whose values and weights are then `[1, m, k]`. Nothing is copied for that.
 ///
 /// ```
 /// use throng::prelude::*;
@@ -29,7 +31,7 @@ use crate::{Error, ExecutionPath, Precision, Result, ThrongBackend};
 #[derive(Clone, Debug)]
 pub struct Pairs<B: Backend, const D: usize = 2> {
     pub(super) engine: Engine<B>,
-    /// The targets and the sources.
+    /// The targets and the sources. Targets that share their sources are one system here.
     pub(super) tables: [RowTensors<B>; 2],
     /// The shapes that the caller gave their positions.
     shapes: [[usize; D]; 2],
@@ -38,6 +40,8 @@ pub struct Pairs<B: Backend, const D: usize = 2> {
     /// The sides of a periodic box.
     pub(super) sides: Option<Vec<f64>>,
     pub(super) method: Method,
+    /// The only pairs that count, if they are listed.
+    pub(super) edges: Option<Edges<B>>,
 }
 
 /// Fails unless `sides` describe a box in this dimension.
@@ -99,13 +103,18 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     ) -> Result<Self> {
         const { assert!(D == 2 || D == 3, "positions are [n, d] or [batch, n, d]") };
         let shapes @ [x, y] = [targets.dims(), sources.dims()];
-        if x[D - 1] != y[D - 1] || x[..D - 2] != y[..D - 2] || x[D - 1] == 0 {
+        let shared = y[..D - 2] == [1];
+        if x[D - 1] != y[D - 1] || (x[..D - 2] != y[..D - 2] && !shared) || x[D - 1] == 0 {
             return Err(Error::Shape(format!(
                 "the targets are {x:?} and the sources {y:?}, but only their numbers of rows may differ, and the last axis, \
-                 the dimension, must be at least 1"
+                 the dimension, must be at least 1; a batch may also share sources [1, m, d]"
             )));
         }
-        if x[D - 2].max(y[D - 2]) > 1 << 29 {
+        let folded = |shape: [usize; D]| {
+            let (systems, rows) = (shape[..D - 2].iter().product(), shape[D - 2]);
+            if shared { [1, systems * rows, shape[D - 1]] } else { [systems, rows, shape[D - 1]] }
+        };
+        if folded(x)[1].max(y[D - 2]) > 1 << 29 {
             return Err(Error::TooLarge(
                 "pairs are limited to 2^29 targets and 2^29 sources; split the problem".into(),
             ));
@@ -113,15 +122,8 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
         let precision = Precision::of(&targets)?;
         (engine.admit)(&targets.device(), precision, 0)?;
         let table = |positions: Tensor<B, D>| {
-            let shape = positions.dims();
-            RowTensors {
-                positions: reshaped(
-                    engine.reshape,
-                    positions,
-                    [shape[..D - 2].iter().product(), shape[D - 2], shape[D - 1]],
-                ),
-                values: None,
-            }
+            let shape = folded(positions.dims());
+            RowTensors { positions: reshaped(engine.reshape, positions, shape), values: None }
         };
         let pairs = Self {
             tables: [table(targets), table(sources)],
@@ -131,6 +133,7 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
             within,
             sides: None,
             method: Method::Direct,
+            edges: None,
         };
         pairs.check("the sources' tensor", &pairs.tables[1].positions)?;
         Ok(pairs)
@@ -252,6 +255,15 @@ impl<B: Backend, const D: usize> Pairs<B, D> {
     /// The numbers of systems, of targets and of sources.
     pub(super) fn sizes(&self) -> [usize; 3] {
         [self.tables[0].positions.dims()[0], self.tables[0].rows(), self.tables[1].rows()]
+    }
+
+    /// The same as the caller counts them: a batch that shares its sources is still a batch.
+    pub(super) fn unfolded_sizes(&self) -> [usize; 3] {
+        if D == 3 {
+            [self.shapes[0][0], self.shapes[0][1], self.shapes[1][1]]
+        } else {
+            self.sizes()
+        }
     }
 
     /// How many pairs each target is in.

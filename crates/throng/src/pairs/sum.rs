@@ -8,10 +8,11 @@ use burn::tensor::backend::Backend;
 use throng_math::pairs::Declared;
 use throng_math::pairs::lists::Reach;
 
+use super::edges::Edges;
 use super::engine::Engine;
 use super::mapped::{Bound, Plan, Request};
 use super::rescale::{Scales, multiplied};
-use crate::backend::{PairJob, RowTensors, Selection, Traversal, reshaped, zeros};
+use crate::backend::{PairJob, Route, RowTensors, Selection, Traversal, reshaped, zeros};
 use crate::{Error, Result, ThrongBackend};
 
 /// `factor` times the sum of a term over pairs.
@@ -32,7 +33,7 @@ pub(crate) struct Sum<B: Backend, const D: usize = 2> {
 pub(crate) struct PreparedSum<B: Backend> {
     engine: Engine<B>,
     pub job: PairJob,
-    /// The values and extras of the targets and of the sources, scaled.
+    /// The values and extras of the targets and of the sources, scaled. With edges, each edge has its own.
     pub values: [Option<Tensor<B, 3>>; 2],
     /// The parameters as `[1, 1, P]`, if they were given as a tensor.
     parameters: Option<Tensor<B, 3>>,
@@ -42,6 +43,7 @@ pub(crate) struct PreparedSum<B: Backend> {
     pub reach: f64,
     /// What the sums are multiplied by, in turn.
     pub restore: Vec<f64>,
+    edges: Option<Edges<B>>,
 }
 
 impl<B: Backend, const D: usize> Sum<B, D> {
@@ -55,15 +57,23 @@ impl<B: Backend, const D: usize> Sum<B, D> {
             scales = Scales::choose(&bound, &declared, &request.extras, lengths, extent)?;
             scales.apply(&declared, &mut bound, &mut request.extras);
         }
-        if request.traversal != Traversal::BothWays {
+        if request.traversal != Traversal::BothWays && bound.pairs.edges.is_none() {
             let weights = request.extras[1].as_ref().map_or(0, |weights| weights.dims()[2]);
             request.traversal = bound.traversal(weights)?;
         }
+        let (engine, mut plan) = (&bound.pairs.engine, bound.plan(request)?);
+        if let Some(edges) = bound.pairs.edges.as_ref().filter(|edges| !edges.is_empty()) {
+            for (side, table) in plan.tables.iter_mut().enumerate() {
+                let copied = |values| edges.routed(engine, values, side, Route::ToEdges);
+                table.values = table.values.take().map(copied).transpose()?;
+            }
+        }
         Ok(PreparedSum {
+            edges: bound.pairs.edges.clone(),
             shrink: scales.shrink(),
             reach: scales.reach,
             restore: scales.restore(factor),
-            ..PreparedSum::unscaled(&bound.pairs.engine, bound.plan(request)?)
+            ..PreparedSum::unscaled(engine, plan)
         })
     }
 
@@ -111,6 +121,7 @@ impl<B: Backend> PreparedSum<B> {
             shrink: Vec::new(),
             reach: f64::INFINITY,
             restore: Vec::new(),
+            edges: None,
         }
     }
 
@@ -135,17 +146,32 @@ impl<B: Backend> PreparedSum<B> {
             ));
         }
         (engine.admit)(&device, job.precision, (systems * n).saturating_mul(outputs))?;
-        if systems * n == 0 || sources.dims()[1] == 0 {
+        if systems * n == 0
+            || sources.dims()[1] == 0
+            || self.edges.as_ref().is_some_and(Edges::is_empty)
+        {
             return Ok(zeros([systems, n, outputs], &device, job.precision.dtype()));
         }
         let targets = multiplied(targets, &self.shrink);
         let sources =
             if job.skip_self { targets.clone() } else { multiplied(sources, &self.shrink) };
+        let routed = |tensor, side, route| match &self.edges {
+            Some(edges) => edges.routed(engine, tensor, side, route),
+            None => Ok(tensor),
+        };
         let [own, other] = self.values.clone();
         let tables = [
-            RowTensors { positions: targets, values: own },
-            RowTensors { positions: sources, values: other },
+            RowTensors { positions: routed(targets, 0, Route::ToEdges)?, values: own },
+            RowTensors { positions: routed(sources, 1, Route::ToEdges)?, values: other },
         ];
-        Ok(multiplied((engine.sum)(job, tables, self.parameters.clone())?, &self.restore))
+        if self.edges.is_some() {
+            (engine.admit)(
+                &device,
+                job.precision,
+                tables[0].positions.dims()[0].saturating_mul(outputs),
+            )?;
+        }
+        let sums = (engine.sum)(job, tables, self.parameters.clone())?;
+        Ok(multiplied(routed(sums, 0, Route::ToRows)?, &self.restore))
     }
 }

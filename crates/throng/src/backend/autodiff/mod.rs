@@ -1,6 +1,7 @@
 //! `Autodiff` over any Throng backend.
 
 mod pairs;
+mod routes;
 mod rows;
 
 use burn::backend::Autodiff;
@@ -49,6 +50,14 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
         let (values, indices) =
             B::pair_smallest(job, tables.map(|table| table.map(Tensor::inner)), k)?;
         Ok((Tensor::from_inner(values), Tensor::from_inner(indices)))
+    }
+
+    fn routed(
+        tensor: Tensor<Self, 3>,
+        ends: &super::Ends<B>,
+        route: super::Route,
+    ) -> Tensor<Self, 3> {
+        routes::routed(tensor, ends, route)
     }
 
     fn rows(

@@ -135,8 +135,7 @@ impl<B: ThrongBackend> Saved<B> {
             slopes[2 * side + 1] = Some(take(job.layout.widths()[side] - layout.dimension));
         }
         if wanted.parameters {
-            let each = take(layout.parameters);
-            slopes[4] = Some((each.zeros_like() + each).sum_dim(1).sum_dim(0));
+            slopes[4] = Some(total(take(layout.parameters)));
         }
         Ok(())
     }
@@ -202,4 +201,20 @@ impl<B: ThrongBackend> Saved<B> {
         }
         Ok(())
     }
+}
+
+/// The sum over all systems and rows: `[1, 1, columns]`.
+///
+/// Many rows are first added by halves. `sum_dim` may be one long loop, which loses digits in f32,
+/// and which a software adapter cuts short.
+fn total<B: ThrongBackend>(terms: Tensor<B, 3>) -> Tensor<B, 3> {
+    let [systems, rows, columns] = terms.dims();
+    let mut terms = (terms.zeros_like() + terms).reshape([1, systems * rows, columns]);
+    while let rows @ 1025.. = terms.dims()[1] {
+        let part = |start, length| terms.clone().narrow(1, start, length);
+        let halves = part(0, rows / 2) + part(rows / 2, rows / 2);
+        terms =
+            if rows % 2 == 0 { halves } else { Tensor::cat(vec![halves, part(rows - 1, 1)], 1) };
+    }
+    terms.sum_dim(1)
 }
