@@ -95,6 +95,10 @@ impl<B: ThrongBackend> ForceLaw<B> for Coulomb {
         self.shares(bodies, None)
     }
 
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        self.law().virial(bodies, charges(bodies)?, false)
+    }
+
     fn record(&self) -> Result<Record> {
         Ok(Record::new("coulomb")
             .with_setting("constant", self.0.constant)

@@ -45,6 +45,18 @@ impl Exclusions {
         }
     }
 
+    /// Fails if there are any, because they tie the law to one set of bodies.
+    pub(super) fn check_divisible(&self) -> Result<()> {
+        if self.pairs.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Unsupported(
+            "exclusions name bodies by their index, which means nothing between two sets of bodies, \
+             as under MPI; run all bodies as one set, or use no exclusions"
+                .into(),
+        ))
+    }
+
     /// Gives `pairs`, which are those of `bodies` by `method`, the values that the test reads. They
     /// follow the `first` values that the targets and the sources have already. Without exclusions
     /// nothing changes, and there is no test.
@@ -59,11 +71,7 @@ impl Exclusions {
             return Ok((pairs, None));
         }
         if sources.is_some() {
-            return Err(Error::Unsupported(
-                "exclusions name bodies by their index, which means nothing between two sets of bodies, \
-                 as under MPI; run all bodies as one set, or use no exclusions"
-                    .into(),
-            ));
+            self.check_divisible()?;
         }
         if matches!(method, Method::Tree { .. }) {
             return Err(Error::Unsupported(

@@ -231,6 +231,11 @@ impl<B: ThrongBackend> ForceLaw<B> for Field<B> {
             .collect())
     }
 
+    /// A force from outside acts between no pairs, so it adds nothing.
+    fn virial(&self, _bodies: &Bodies<B>) -> Result<f64> {
+        Ok(0.0)
+    }
+
     fn uses_velocities(&self) -> bool {
         self.uses_velocities
     }

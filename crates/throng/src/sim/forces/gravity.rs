@@ -129,6 +129,10 @@ impl<B: ThrongBackend> ForceLaw<B> for Gravity {
         self.shares(bodies, None)
     }
 
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        self.0.virial(bodies, bodies.mass_column(), true)
+    }
+
     fn record(&self) -> Result<Record> {
         let Newton { constant, softening, method } = self.0;
         Ok(Record::new("gravity")

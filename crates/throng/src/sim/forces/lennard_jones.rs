@@ -1,20 +1,22 @@
 //! The Lennard-Jones force, for one species or several.
 
+mod mixture;
+mod tail;
+
 use std::collections::BTreeMap;
 
 use burn::tensor::Tensor;
+use mixture::{Mixed, Mixture};
 
-use super::exclusions::{Excluded, Excluding, Exclusions};
+use super::exclusions::{Excluding, Exclusions};
 use super::pair::{self, BodySum, Central, Character, PairForce};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
-use crate::backend::{select, upload};
-use crate::formula::{Output, Pair, Pairwise, Radial, Real, Scaling, Units};
+use crate::formula::{Radial, Real, Scaling, Units};
 use crate::pairs::{Method, Pairs};
 use crate::{Error, Result, ThrongBackend};
 
-const MAX_SPECIES: usize = 64;
-
-/// The pair energy 4ε ((σ/r)¹² − (σ/r)⁶), with no correction for the tail beyond the cutoff.
+/// The pair energy 4ε ((σ/r)¹² − (σ/r)⁶). Pairs beyond the cutoff count for nothing, unless you ask
+/// for a [tail correction](Self::with_tail_correction).
 ///
 /// ```
 /// use throng::prelude::*;
@@ -33,7 +35,10 @@ pub struct LennardJones {
     /// σ and ε of pairs of species, each with the lesser name first.
     named: BTreeMap<[String; 2], [f64; 2]>,
     cutoff: f64,
+    /// The cutoffs of pairs of species that have their own, named in the same way.
+    cutoffs: BTreeMap<[String; 2], f64>,
     shifted: bool,
+    tail: bool,
     method: Method,
     exclusions: Exclusions,
 }
@@ -51,7 +56,9 @@ impl LennardJones {
             common: [1.0; 2],
             named: BTreeMap::new(),
             cutoff: f64::INFINITY,
+            cutoffs: BTreeMap::new(),
             shifted: false,
+            tail: false,
             method: Method::Direct,
             exclusions: Exclusions::NONE,
         }
@@ -80,7 +87,23 @@ impl LennardJones {
         Self { cutoff, ..self }
     }
 
-    /// Shifts the energy so that it is 0 at the cutoff. The force stays as it is.
+    /// Gives the pairs of two species a cutoff of their own, in place of [the common one](Self::with_cutoff).
+    /// Both species need [their own σ and ε](Self::with_species).
+    pub fn with_pair_cutoff(mut self, mut species: [&str; 2], cutoff: f64) -> Self {
+        species.sort_unstable();
+        self.cutoffs.insert(species.map(Into::into), cutoff);
+        self
+    }
+
+    /// Adds to the energies and the virial what the pairs beyond their cutoff would give, if each
+    /// species were spread evenly there. The force stays as it is.
+    ///
+    /// It needs a cutoff, no shift, and a box in two or three dimensions with no open axis.
+    pub fn with_tail_correction(self) -> Self {
+        Self { tail: true, ..self }
+    }
+
+    /// Shifts each pair's energy so that it is 0 at its cutoff. The force stays as it is.
     pub fn with_shift(self) -> Self {
         Self { shifted: true, ..self }
     }
@@ -121,6 +144,34 @@ impl LennardJones {
         }
     }
 
+    /// σ, ε and the cutoff between two species.
+    fn settings(&self, [a, b]: [&str; 2]) -> Result<[f64; 3]> {
+        let [sigma, epsilon] = self.between([a, b])?;
+        let own = self.cutoffs.get(&[a.min(b), a.max(b)].map(String::from));
+        Ok([sigma, epsilon, *own.unwrap_or(&self.cutoff)])
+    }
+
+    fn check_cutoffs(&self) -> Result<()> {
+        for (species @ [a, b], &cutoff) in &self.cutoffs {
+            if let Some(cutoff) =
+                [cutoff, self.cutoff].iter().find(|given| given.is_nan() || **given <= 0.0)
+            {
+                return Err(Error::Invalid(format!(
+                    "the cutoff of `{a}` with `{b}`, or else the common one, is {cutoff}, but must be above 0"
+                )));
+            }
+            // A misspelt name would otherwise leave the pair that was meant with the common cutoff.
+            if let Some(name) =
+                species.iter().find(|&name| !self.named.contains_key(&[name.clone(), name.clone()]))
+            {
+                return Err(Error::Invalid(format!(
+                    "the species `{name}` has a cutoff but no σ and ε; check its spelling, or use `with_species`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn pairs<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
@@ -150,49 +201,12 @@ impl LennardJones {
         for species in self.named.keys().flatten() {
             self.between([species; 2].map(String::as_str))?;
         }
+        self.check_cutoffs()?;
+        self.tail_space(bodies.box_sides())?;
         Ok(bodies.pairs_or_with(sources)?.with_method(self.method))
     }
 
-    /// The pairs with the values that [`Mixture`] reads, the number of the sources' species,
-    /// the unit of ε, and the test for exclusions.
-    fn mixture<B: ThrongBackend>(
-        &self,
-        bodies: &Bodies<B>,
-        sources: Option<&Bodies<B>>,
-    ) -> Result<(Pairs<B>, usize, f64, Option<Excluded>)> {
-        let (pairs, on) = (self.pairs(bodies, sources)?, bodies.placement());
-        let kinds = |bodies: &Bodies<B>| match &bodies.attributes.species {
-            _ if self.named.is_empty() => {
-                Ok((vec![String::new()], Tensor::zeros([bodies.len()], &on.device)))
-            }
-            Some(species) if species.kinds.len() <= MAX_SPECIES => {
-                Ok((species.kinds.clone(), species.indices.clone()))
-            }
-            _ => Err(Error::Invalid(format!(
-                "σ and ε are set by species, so the bodies need from 1 to {MAX_SPECIES} species; add a column `species` to the \
-                 file, or use `Bodies::with_species`"
-            ))),
-        };
-        let (own, other) = (kinds(bodies)?, kinds(sources.unwrap_or(bodies))?);
-        let table = own
-            .0
-            .iter()
-            .flat_map(|a| other.0.iter().map(move |b| self.between([a, b])))
-            .collect::<Result<Vec<_>>>()?;
-        let (unit, count) =
-            (table.iter().fold(f64::MIN_POSITIVE, |most, given| most.max(given[1])), other.0.len());
-        let table =
-            table.into_iter().flat_map(|[sigma, epsilon]| [sigma, epsilon / unit]).collect();
-        let numbers = upload((0..count).map(|kind| kind as f64).collect(), [count, 1], &on);
-        let pairs = pairs
-            .with_target_values(select(upload(table, [own.0.len(), 2 * count], &on), 0, own.1))?
-            .with_source_values(select(numbers, 0, other.1))?;
-        let (pairs, excluded) =
-            self.exclusions.attach(pairs, [2 * count, 1], (bodies, sources, self.method))?;
-        Ok((pairs, count, unit, excluded))
-    }
-
-    /// Each body's half of the sum of a [`Mixture`] with these coefficients.
+    /// Each body's half of the sum of a [`Mixture`] with these coefficients, and of any tail.
     #[inline(never)]
     fn scalars<B: ThrongBackend>(
         &self,
@@ -203,12 +217,14 @@ impl LennardJones {
         if bodies.is_empty() || sources.is_some_and(Bodies::is_empty) {
             return Ok(vec![0.0; bodies.len()]);
         }
-        let (pairs, species, unit, excluded) = self.mixture(bodies, sources)?;
-        let formula = pairs
-            .map_rows(Mixture::<false> { species, coefficients, excluded }, [self.cutoff.powi(-2)]);
-        let ones = sources.unwrap_or(bodies).filled(1.0);
-        let sum = formula.with_cutoff(self.cutoff).interpreted().weighted(ones, 1.0)?;
-        BodySum { sum, by_mass: false }.shares(bodies, sources, &vec![unit; bodies.len()])
+        let Mixed { pairs, columns, unit, cutoff } = self.mixed(bodies, sources)?;
+        let formula = pairs.map_rows(Mixture::<false> { columns, coefficients }, [cutoff.powi(-2)]);
+        let (others, [a, b, _]) = (sources.unwrap_or(bodies), coefficients);
+        let sum = formula.with_cutoff(cutoff).interpreted().weighted(others.filled(1.0), 1.0)?;
+        let mut shares =
+            BodySum { sum, by_mass: false }.shares(bodies, sources, &vec![unit; bodies.len()])?;
+        self.add_tail(&mut shares, [bodies, others], [a, b])?;
+        Ok(shares)
     }
 
     fn shares<B: ThrongBackend>(
@@ -237,18 +253,16 @@ impl<B: ThrongBackend> Central<B> for LennardJones {
                 }
             }
         } else {
-            let (pairs, species, unit, excluded) = self.mixture(bodies, sources)?;
-            let formula = pairs.map_rows(
-                Mixture::<true> { species, coefficients: [-48.0, 24.0, 0.0], excluded },
-                [0.0],
-            );
-            PairForce::new(formula.with_cutoff(self.cutoff), others.filled(1.0), unit)
+            let Mixed { pairs, columns, unit, cutoff } = self.mixed(bodies, sources)?;
+            let formula = pairs
+                .map_rows(Mixture::<true> { columns, coefficients: [-48.0, 24.0, 0.0] }, [0.0]);
+            PairForce::new(formula.with_cutoff(cutoff), others.filled(1.0), unit)
         };
         Ok(force?.times(bodies.inverse_masses()?))
     }
 
     fn character(&self) -> Character {
-        let jumps = self.cutoff.is_finite();
+        let jumps = self.cutoffs.values().chain([&self.cutoff]).any(|cutoff| cutoff.is_finite());
         Character { method: self.method, jumps, softening: 0.0, long_range: false }
     }
 }
@@ -262,6 +276,10 @@ impl<B: ThrongBackend> ForceLaw<B> for LennardJones {
         self.shares(bodies, None)
     }
 
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        Self::virial(self, bodies)
+    }
+
     /// The method is left out, because it changes nothing but round-off.
     fn record(&self) -> Result<Record> {
         let text = |[sigma, epsilon]: [f64; 2]| format!("{sigma} and {epsilon}");
@@ -269,7 +287,14 @@ impl<B: ThrongBackend> ForceLaw<B> for LennardJones {
             .with_setting("sigma and epsilon", text(self.common))
             .with_setting("cutoff", self.cutoff)
             .with_setting("shift", self.shifted);
-        let record = self.exclusions.recorded(record);
+        // Settings that are not used are left out, so that older checkpoints still match.
+        let record = if self.tail { record.with_setting("tail correction", true) } else { record };
+        let record = self.cutoffs.iter().fold(
+            self.exclusions.recorded(record),
+            |record, ([a, b], cutoff)| {
+                record.with_setting(&format!("cutoff of `{a}`, `{b}`"), cutoff)
+            },
+        );
         Ok(self.named.iter().fold(record, |record, ([a, b], given)| {
             record.with_setting(&format!("pair `{a}`, `{b}`"), text(*given))
         }))
@@ -288,6 +313,10 @@ impl<B: ThrongBackend> PairLaw<B> for LennardJones {
     fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
         self.shares(bodies, Some(sources))
     }
+
+    fn check_divisible(&self) -> Result<()> {
+        self.exclusions.check_divisible()
+    }
 }
 
 /// The force over 24ε times the displacement, with the parameter σ².
@@ -304,43 +333,5 @@ impl Radial<1> for Pull {
 
     fn scaling(&self) -> Option<Scaling<1>> {
         Some(Scaling::new(Units::new(-2, 0), [Units::new(2, 0)]))
-    }
-}
-
-/// g(r) = ε (A (σ/r)¹² + B (σ/r)⁶): over r² for a force, and else plus C g(cutoff).
-///
-/// A target's values are its σ and ε with each of the species, and a source's is its species.
-/// The parameter is 1 / cutoff².
-#[derive(Clone)]
-struct Mixture<const FORCE: bool> {
-    species: usize,
-    coefficients: [f64; 3],
-    excluded: Option<Excluded>,
-}
-
-impl<const FORCE: bool> Pairwise<1> for Mixture<FORCE> {
-    #[inline]
-    fn eval<R: Real>(&self, pair: &impl Pair<R>, [edge]: [R; 1]) -> impl Output<R> {
-        let (mut sigma, mut epsilon) = (pair.target_value(0), pair.target_value(1));
-        for kind in 1..self.species {
-            let found = pair.source_value(0).equal(kind as f64);
-            sigma = R::select(found, pair.target_value(2 * kind), sigma);
-            epsilon = R::select(found, pair.target_value(2 * kind + 1), epsilon);
-        }
-        let ([a, b, c], inverse) = (self.coefficients, pair.r2().recip());
-        let [sixth, at_edge] =
-            [(sigma.square() * inverse).powi(3), (sigma.square() * edge).powi(3)];
-        let value = sixth.mul_add(a, b) * sixth;
-        let value = epsilon
-            * if FORCE { value * inverse } else { value + at_edge.mul_add(a, b) * at_edge * c };
-        match &self.excluded {
-            Some(excluded) => excluded.or(pair, value),
-            None => value,
-        }
-    }
-
-    fn scaling(&self) -> Option<Scaling<1>> {
-        let scaling = Scaling::new(Units::new(if FORCE { -2 } else { 0 }, 0), [Units::new(-2, 0)]);
-        Some(scaling.with_values(&[Units::LENGTH, Units::NONE].repeat(self.species), &[]))
     }
 }

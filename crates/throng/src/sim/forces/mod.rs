@@ -1,14 +1,18 @@
 //! What moves the bodies.
 
+mod bonds;
 mod coulomb;
+mod exclusions;
 mod field;
 mod gravity;
 mod lennard_jones;
 mod newton;
 pub(super) mod pair;
 mod potential;
+mod springs;
 pub(super) mod terms;
 
+pub use bonds::Bonds;
 use burn::tensor::Tensor;
 pub use coulomb::Coulomb;
 pub use field::Field;
@@ -84,6 +88,10 @@ pub trait ForceLaw<B: ThrongBackend> {
 }
 
 /// A law of pairs, which can also act between two sets of bodies, such as the shares of two ranks.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no `PairLaw`, so it cannot act between two sets of bodies, as it would under MPI",
+    note = "bonds, Ewald sums, fields and sums of laws run on all bodies as one set"
+)]
 pub trait PairLaw<B: ThrongBackend>: ForceLaw<B> {
     /// The acceleration that `sources` give each of `bodies`: `[n, d]`.
     fn accelerations_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Tensor<B, 2>>;
@@ -98,6 +106,12 @@ pub trait PairLaw<B: ThrongBackend>: ForceLaw<B> {
         second: &Bodies<B>,
     ) -> Result<[Tensor<B, 2>; 2]> {
         Ok([self.accelerations_from(first, second)?, self.accelerations_from(second, first)?])
+    }
+
+    /// Fails if the law has a setting that needs all bodies in one set.
+    #[doc(hidden)]
+    fn check_divisible(&self) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -80,13 +80,36 @@ impl Newton {
     }
 
     /// Each body's half of its energies, given the `weights` of the bodies and of the sources.
-    ///
-    /// A pair's energy counts as much for the heavy body as for the light one. So weights that f32
-    /// cannot hold side by side are summed apart, and their sizes are put back in f64.
     pub(super) fn shares<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
         sources: Option<&Bodies<B>>,
+        weights: [Tensor<B, 2>; 2],
+        by_mass: bool,
+    ) -> Result<Vec<f64>> {
+        self.scalars(Scalar::Energy, (bodies, sources), weights, by_mass)
+    }
+
+    /// Σ r · f over the pairs of bodies with these `weights`. Without softening it is the energy.
+    #[inline(never)]
+    pub(super) fn virial<B: ThrongBackend>(
+        &self,
+        bodies: &Bodies<B>,
+        weights: Tensor<B, 2>,
+        by_mass: bool,
+    ) -> Result<f64> {
+        let weights = [weights.clone(), weights];
+        Ok(self.scalars(Scalar::Virial, (bodies, None), weights, by_mass)?.iter().sum())
+    }
+
+    /// Each body's half of the sum of `scalar` over its pairs.
+    ///
+    /// A pair's energy counts as much for the heavy body as for the light one. So weights that f32
+    /// cannot hold side by side are summed apart, and their sizes are put back in f64.
+    fn scalars<B: ThrongBackend>(
+        &self,
+        scalar: Scalar,
+        (bodies, sources): (&Bodies<B>, Option<&Bodies<B>>),
         [own, others]: [Tensor<B, 2>; 2],
         by_mass: bool,
     ) -> Result<Vec<f64>> {
@@ -103,13 +126,17 @@ impl Newton {
             };
             let weights =
                 upload(left.iter_mut().map(take).collect(), [left.len(), 1], &bodies.placement());
-            let sum = match softened {
-                false => pairs.clone().map(InversePower::<1>, softening2).weighted(weights, 1.0),
-                true => pairs
-                    .clone()
-                    .map_rows(InversePower::<1>, softening2)
-                    .interpreted()
-                    .weighted(weights, 1.0),
+            let pairs = pairs.clone();
+            let sum = match (scalar, softened) {
+                (Scalar::Energy, false) => {
+                    pairs.map(InversePower::<1>, softening2).weighted(weights, 1.0)
+                }
+                (Scalar::Virial, false) => {
+                    pairs.map(scalar, softening2).interpreted().weighted(weights, 1.0)
+                }
+                (_, true) => {
+                    pairs.map_rows(scalar, softening2).interpreted().weighted(weights, 1.0)
+                }
             };
             let shares = BodySum { sum: sum?, by_mass }.shares(bodies, sources, &own)?;
             totals
@@ -154,11 +181,48 @@ impl<const POWER: i32> Radial<1> for InversePower<POWER> {
 impl<const POWER: i32> Pairwise<1> for InversePower<POWER> {
     #[inline]
     fn eval<R: Real>(&self, pair: &impl Pair<R>, [softening2]: [R; 1]) -> impl Output<R> {
-        let squares = pair.target_value(0).square() + pair.source_value(0).square();
-        Radial::eval(self, pair.r2(), [squares.mul_add(0.5, softening2)])
+        Radial::eval(self, pair.r2(), [with_own_softenings(pair, softening2)])
     }
 
     fn scaling(&self) -> Option<Scaling<1>> {
         Some(Radial::scaling(self)?.with_values(&[Units::LENGTH], &[Units::LENGTH]))
+    }
+}
+
+#[inline(always)]
+fn with_own_softenings<R: Real>(pair: &impl Pair<R>, softening2: R) -> R {
+    (pair.target_value(0).square() + pair.source_value(0).square()).mul_add(0.5, softening2)
+}
+
+/// A number for each pair, over minus the constant and the weights. s is the softened distance.
+#[derive(Clone, Copy)]
+enum Scalar {
+    /// 1 / s.
+    Energy,
+    /// r² / s³.
+    Virial,
+}
+
+impl Radial<1> for Scalar {
+    fn eval<R: Real>(&self, r2: R, softening2: [R; 1]) -> R {
+        let inverse = Radial::eval(&InversePower::<1>, r2, softening2);
+        match self {
+            Self::Energy => inverse,
+            Self::Virial => r2 * inverse * inverse * inverse,
+        }
+    }
+
+    fn scaling(&self) -> Option<Scaling<1>> {
+        Radial::scaling(&InversePower::<1>)
+    }
+}
+
+impl Pairwise<1> for Scalar {
+    fn eval<R: Real>(&self, pair: &impl Pair<R>, [softening2]: [R; 1]) -> impl Output<R> {
+        Radial::eval(self, pair.r2(), [with_own_softenings(pair, softening2)])
+    }
+
+    fn scaling(&self) -> Option<Scaling<1>> {
+        Pairwise::scaling(&InversePower::<1>)
     }
 }

@@ -6,7 +6,7 @@ use throng_math::pairs::kernels::Slope;
 use super::exclusions::{Excluded, Excluding, Exclusions};
 use super::pair::{self, BodySum, Central, Character, PairForce};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
-use crate::formula::Radial;
+use crate::formula::{Radial, Real, Scaling};
 use crate::pairs::{Method, Pairs, Parameters};
 use crate::{Result, ThrongBackend};
 
@@ -89,9 +89,15 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Potential<B, F, P> {
         if self.by_mass { bodies.mass_column() } else { bodies.filled(1.0) }
     }
 
-    fn shares(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<Vec<f64>> {
-        let (energy, parameters) = (self.energy.clone(), self.parameters.clone());
-        let weights = self.weights(sources.unwrap_or(bodies));
+    /// Each body's half of the sum of `energy`, which is the law's own or made from it.
+    fn shares(
+        &self,
+        energy: impl Radial<P>,
+        bodies: &Bodies<B>,
+        sources: Option<&Bodies<B>>,
+    ) -> Result<Vec<f64>> {
+        let (parameters, weights) =
+            (self.parameters.clone(), self.weights(sources.unwrap_or(bodies)));
         let sum = match self.pairs(bodies, sources)? {
             (pairs, None) => {
                 let energies = pairs.map(energy, parameters);
@@ -135,7 +141,11 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> ForceLaw<B> for Potential<B
     }
 
     fn energies(&self, bodies: &Bodies<B>) -> Result<Vec<f64>> {
-        self.shares(bodies, None)
+        self.shares(self.energy.clone(), bodies, None)
+    }
+
+    fn virial(&self, bodies: &Bodies<B>) -> Result<f64> {
+        Ok(self.shares(Virial(self.energy.clone()), bodies, None)?.iter().sum())
     }
 
     /// Of the formula, only the parameters can be kept.
@@ -161,6 +171,24 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> PairLaw<B> for Potential<B,
     }
 
     fn energies_from(&self, bodies: &Bodies<B>, sources: &Bodies<B>) -> Result<Vec<f64>> {
-        self.shares(bodies, Some(sources))
+        self.shares(self.energy.clone(), bodies, Some(sources))
+    }
+
+    fn check_divisible(&self) -> Result<()> {
+        self.exclusions.check_divisible()
+    }
+}
+
+/// r · f of a pair energy, which is −2 r² u′(r²).
+#[derive(Clone)]
+pub(super) struct Virial<F>(pub F);
+
+impl<F: Radial<P>, const P: usize> Radial<P> for Virial<F> {
+    fn eval<R: Real>(&self, r2: R, parameters: [R; P]) -> R {
+        Slope(self.0.clone()).eval(r2, parameters) * r2 * -2.0
+    }
+
+    fn scaling(&self) -> Option<Scaling<P>> {
+        self.0.scaling()
     }
 }
