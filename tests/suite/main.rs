@@ -5,6 +5,7 @@ mod harness;
 
 mod batch;
 mod blocks;
+mod bonds;
 mod checkpoints;
 mod fields;
 mod forces;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = harness::Suite::default();
     batch::register(&mut suite);
     blocks::register(&mut suite);
+    bonds::register(&mut suite);
     checkpoints::register(&mut suite);
     fields::register(&mut suite);
     forces::register(&mut suite);

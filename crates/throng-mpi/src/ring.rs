@@ -41,6 +41,9 @@ fn add(totals: &mut [f64], part: &[f64]) {
 impl<'a, B: ThrongBackend, F: PairLaw<B>> Ring<'a, B, F> {
     pub(crate) fn new(world: &'a World, all: &Bodies<B>, law: F) -> Result<Self> {
         let (rank, size) = (world.rank(), world.ranks().min(all.len()));
+        if size > 1 {
+            law.check_divisible()?;
+        }
         let blocks = (0..size)
             .map(|rank| all.slice(rows(world, all.len(), rank)))
             .collect::<Result<Vec<_>>>()?;

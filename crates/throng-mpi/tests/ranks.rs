@@ -59,14 +59,17 @@ fn forces(world: &World) -> Result<()> {
     compare(world, Bodies::new(tracers.positions(), tracers.velocities(), masses)?, GRAVITY)?;
     let atoms = Bodies::lj_fluid(251, Key::new(4), (&Default::default(), Precision::F64))?;
     let atoms = atoms.with_species((0..251).map(|atom| if atom < 200 { "A" } else { "B" }))?;
-    compare(
-        world,
-        atoms,
-        LennardJones::new()
-            .with_cutoff(2.5)
-            .with_species("A", 1.0, 1.0)
-            .with_species("B", 0.8, 0.5),
-    )
+    let mixture = LennardJones::new()
+        .with_cutoff(2.5)
+        .with_species("A", 1.0, 1.0)
+        .with_species("B", 0.8, 0.5);
+    if world.ranks() > 1 {
+        let law = mixture.clone().with_exclusions(&[[0, 250]]);
+        let refusal = RingSimulation::new(world, &atoms, law, RULE).expect_err("it is refused");
+        assert!(refusal.to_string().contains("exclusions"), "{refusal}");
+    }
+    compare(world, atoms.clone(), mixture.clone())?;
+    compare(world, atoms, mixture.with_pair_cutoff(["B", "B"], 2.0).with_tail_correction())
 }
 
 struct Moments;

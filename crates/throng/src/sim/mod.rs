@@ -38,7 +38,7 @@ mod watch;
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
 pub use files::{BodiesFile, BodiesReader};
-pub use forces::{Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
+pub use forces::{Bonds, Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
 pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
 #[cfg(feature = "pictures")]
 pub use picture::{Picture, plot_energy_error};
@@ -66,6 +66,9 @@ pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
         Any::<B>::checkpoint,
         Any::<B>::warnings,
         <Gravity as PairLaw<B>>::accelerations_between,
+        Bonds::<B>::fene,
+        <Bonds<B> as ForceLaw<B>>::force_terms,
+        <Bonds<B> as ForceLaw<B>>::energies,
         <Field<B> as ForceLaw<B>>::accelerations,
         <Coulomb as ForceLaw<B>>::force_terms,
         <Coulomb as ForceLaw<B>>::energies,

@@ -129,7 +129,9 @@ impl<B: ThrongBackend> PreparedForce<B> {
         bodies: &Bodies<B>,
     ) -> Result<Option<Tensor<B, 2>>> {
         total(self.others.iter().map(|(place, prepared)| match (&terms[*place], prepared) {
-            (_, Some(sum)) if sum.reaches(bodies.extent()?) => sum.run(bodies, None),
+            (_, Some(sum)) if sum.reaches(f64::INFINITY) || sum.reaches(bodies.extent()?) => {
+                sum.run(bodies, None)
+            }
             (ForceTerm::Field(field), _) => field.unchecked(bodies),
             (term, _) => term.accelerations(bodies),
         }))

@@ -20,6 +20,16 @@ pub trait Central<B: ThrongBackend> {
 
     /// What a run needs to know of the law.
     fn character(&self) -> Character;
+
+    /// Whether its pairs are a list of edges, which resident buffers do not compute.
+    fn has_edges(&self) -> bool {
+        false
+    }
+
+    /// `error`, which the law gave for these `bodies`, in the law's own words if it knows the cause.
+    fn explain(&self, _bodies: &Bodies<B>, error: crate::Error) -> crate::Error {
+        error
+    }
 }
 
 /// What decides how a law is run, and what a run is refused or warned about.
@@ -221,5 +231,7 @@ pub(crate) fn accelerations<B: ThrongBackend>(
     sources: Option<&Bodies<B>>,
 ) -> Result<Tensor<B, 2>> {
     let prepared = law.force(bodies, sources)?.prepare(bodies, sources, None)?;
-    bodies.finite("acceleration", prepared.run(bodies, sources)?)
+    bodies
+        .finite("acceleration", prepared.run(bodies, sources)?)
+        .map_err(|error| law.explain(bodies, error))
 }

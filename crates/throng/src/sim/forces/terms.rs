@@ -32,7 +32,8 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
 
     /// Whether it is a sum over all pairs, which resident buffers compute by themselves.
     pub(crate) fn is_direct(&self) -> bool {
-        self.central().is_some_and(|law| law.character().method == Method::Direct)
+        self.central()
+            .is_some_and(|law| law.character().method == Method::Direct && !law.has_edges())
     }
 
     /// The formula, if it is a field that resident buffers compute by themselves.
@@ -42,7 +43,8 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
 
     /// Whether it is a sum over nearby pairs, for which resident buffers keep lists.
     pub(crate) fn is_listed(&self) -> bool {
-        self.central().is_some_and(|law| law.character().method == Method::Cells)
+        self.central()
+            .is_some_and(|law| law.character().method == Method::Cells && !law.has_edges())
     }
 
     /// The term's accelerations, worked out afresh.
