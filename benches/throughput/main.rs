@@ -14,6 +14,7 @@ mod methods;
 mod pi;
 mod planets;
 mod rows;
+mod salt;
 
 use std::time::{Duration, SystemTime};
 
@@ -40,6 +41,7 @@ impl Task for Jobs<'_> {
         gaussian::bench(&mut bench);
         knn::bench(&mut bench);
         methods::bench(&mut bench);
+        salt::bench(&mut bench);
         rows::bench(&mut bench);
         pi::bench(&mut bench);
         integrals::bench(&mut bench);

@@ -7,6 +7,7 @@ mod batch;
 mod blocks;
 mod bonds;
 mod checkpoints;
+mod ewald;
 mod fields;
 mod forces;
 mod integrals;
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
     blocks::register(&mut suite);
     bonds::register(&mut suite);
     checkpoints::register(&mut suite);
+    ewald::register(&mut suite);
     fields::register(&mut suite);
     forces::register(&mut suite);
     integrals::register(&mut suite);

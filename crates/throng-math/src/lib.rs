@@ -14,6 +14,7 @@ macro_rules! methods {
 }
 
 pub mod lanes;
+pub mod mesh;
 pub mod pairs;
 pub mod program;
 mod race;

@@ -10,6 +10,7 @@ mod gpu;
 mod incidence;
 mod job;
 mod listed;
+mod mesh;
 mod pace;
 mod resident;
 mod rows;
@@ -30,6 +31,7 @@ use burn::tensor::{Int, Shape, Tensor};
 pub(crate) use incidence::{Ends, Incidence, Route, Router};
 pub use job::ExecutionPath;
 pub(crate) use job::{AnyTerm, IntegerJob, PairJob, Ranking, RowTensors, Traversal, formula_error};
+pub(crate) use mesh::Mesh;
 pub(crate) use pace::Pace;
 pub(crate) use resident::{Resident, Setup, Stepper};
 pub(crate) use rows::{Numbers, Reducer, RowInputs, RowJob, Seeding, shape};
@@ -116,6 +118,12 @@ pub trait ThrongBackend: Backend {
         _device: &Self::Device,
     ) -> Result<Option<Box<dyn Resident<Self>>>> {
         Ok(None)
+    }
+
+    /// Prepares the sum over an Ewald mesh, which has no gradient.
+    #[doc(hidden)]
+    fn mesh(job: &throng_math::mesh::Job, _device: &Self::Device) -> Result<Box<dyn Mesh<Self>>> {
+        Ok(Box::new(mesh::HostMesh::new(job)?))
     }
 
     /// Whether a gradient flows through `tensor`.

@@ -38,7 +38,9 @@ mod watch;
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
 pub use files::{BodiesFile, BodiesReader};
-pub use forces::{Bonds, Coulomb, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential};
+pub use forces::{
+    Bonds, Coulomb, Ewald, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential,
+};
 pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
 #[cfg(feature = "pictures")]
 pub use picture::{Picture, plot_energy_error};
@@ -72,6 +74,8 @@ pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
         <Field<B> as ForceLaw<B>>::accelerations,
         <Coulomb as ForceLaw<B>>::force_terms,
         <Coulomb as ForceLaw<B>>::energies,
+        <Ewald as ForceLaw<B>>::force_terms,
+        <Ewald as ForceLaw<B>>::energies,
         <LennardJones as ForceLaw<B>>::force_terms,
         <LennardJones as ForceLaw<B>>::energies,
     ]

@@ -11,7 +11,7 @@ use super::forces::terms::{ForceTerm, total};
 use super::integrators::scheme::Needs;
 use super::on_tensors::noise_scales;
 use super::{Bodies, ForceLaw, Record};
-use crate::backend::{Resident, Setup, Stepper, formula_error, read};
+use crate::backend::{Mesh, Resident, Setup, Stepper, formula_error, read};
 use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// The terms of a force, with everything worked out that does not change from step to step.
@@ -23,6 +23,8 @@ pub(super) struct PreparedForce<B: ThrongBackend> {
     pub is_listed: bool,
     /// The place of each of the other terms, and its sum if it is one over pairs.
     others: Vec<(usize, Option<PreparedBodySum<B>>)>,
+    /// Those of the terms that are meshes, in order.
+    meshes: Vec<Box<dyn Mesh<B>>>,
     /// The bodies that it was made for.
     bodies: Bodies<B>,
     /// What has been taken from the resident's health before the end of a block.
@@ -55,7 +57,11 @@ impl<B: ThrongBackend> PreparedForce<B> {
             return Ok(None);
         }
         let (mut pulls, mut fields, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let mut meshes = Vec::new();
         for (place, term) in terms.iter().enumerate() {
+            if let ForceTerm::Mesh(far) = term {
+                meshes.push(far.prepare(bodies)?);
+            }
             if let Some(formula) = term.formula() {
                 fields.push(formula.program(bodies)?);
                 continue;
@@ -96,6 +102,7 @@ impl<B: ThrongBackend> PreparedForce<B> {
             is_listed,
             any_resident,
             others,
+            meshes,
             bodies: bodies.clone(),
             marked: false,
         };
@@ -128,10 +135,12 @@ impl<B: ThrongBackend> PreparedForce<B> {
         terms: &[ForceTerm<'_, B>],
         bodies: &Bodies<B>,
     ) -> Result<Option<Tensor<B, 2>>> {
+        let mut meshes = self.meshes.iter();
         total(self.others.iter().map(|(place, prepared)| match (&terms[*place], prepared) {
             (_, Some(sum)) if sum.reaches(f64::INFINITY) || sum.reaches(bodies.extent()?) => {
                 sum.run(bodies, None)
             }
+            (ForceTerm::Mesh(_), _) => meshes.next().expect("it was made").run(bodies.positions()),
             (ForceTerm::Field(field), _) => field.unchecked(bodies),
             (term, _) => term.accelerations(bodies),
         }))

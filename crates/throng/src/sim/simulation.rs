@@ -155,7 +155,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// on the generic path, afresh for every step through its own [`ForceLaw::accelerations`].
     pub fn force_paths(&self) -> Vec<ExecutionPath> {
         let path = |term: &ForceTerm<'_, B>| match self.run.is_prepared
-            && (term.central().is_some() || term.formula().is_some())
+            && (term.is_fixed() || term.formula().is_some())
         {
             true => B::PATH,
             false => ExecutionPath::Generic,

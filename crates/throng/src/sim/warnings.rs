@@ -169,7 +169,7 @@ impl<B: ThrongBackend> Run<B> {
         }
         // Nothing says that a user's own law or integrator is meant to keep the energy.
         let conservative = |term: &ForceTerm<'_, B>| match term {
-            ForceTerm::Pairs(_) => true,
+            ForceTerm::Pairs(_) | ForceTerm::Mesh(_) => true,
             ForceTerm::Field(field) => field.is_conservative(),
             ForceTerm::Opaque(_) => false,
         };

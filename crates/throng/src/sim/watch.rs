@@ -85,7 +85,7 @@ impl<B: ThrongBackend> Watch<B> {
     #[inline(never)]
     pub(super) fn energies(&self, bodies: &Bodies<B>, force: &dyn ForceLaw<B>) -> Result<Energies> {
         // A user's own law or field may read settings that the user has changed since.
-        let fixed = ForceTerm::of(force).iter().all(|term| term.central().is_some());
+        let fixed = ForceTerm::of(force).iter().all(ForceTerm::is_fixed);
         let known = self.energies.get().filter(|_| fixed).cloned();
         let energies = known.map_or_else(|| measure(bodies, force), Ok)?;
         self.energies.get_or_init(|| energies.clone());

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use burn::tensor::{Int, Tensor};
 
+use super::mesh::{Mesh, Wrapped};
 use super::{
     ExecutionPath, IntegerJob, PairJob, Ranking, Reducer, RowInputs, RowJob, RowTensors, Seeding,
     ThrongBackend,
@@ -24,6 +25,11 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
 
     fn admit(device: &Self::Device, precision: Precision, elements: usize) -> Result<()> {
         B::admit(device, precision, elements)
+    }
+
+    fn mesh(job: &throng_math::mesh::Job, device: &Self::Device) -> Result<Box<dyn Mesh<Self>>> {
+        let (inwards, outwards) = (Tensor::<Self, 2>::inner, Tensor::<Self, 2>::from_inner);
+        Ok(Box::new(Wrapped::<Self, B> { mesh: B::mesh(job, device)?, inwards, outwards }))
     }
 
     fn is_tracked(tensor: &FloatTensor<Self>) -> bool {

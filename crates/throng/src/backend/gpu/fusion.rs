@@ -12,6 +12,7 @@ use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_c
 use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
 use throng_math::steps::{Buffer, Health, Stages};
 
+use crate::backend::mesh::{Mesh, Wrapped};
 use crate::backend::{
     ExecutionPath, IntegerJob, PairJob, Ranking, Reducer, Resident, RowInputs, RowJob, RowTensors,
     Setup, Stepper, ThrongBackend, tensors,
@@ -93,6 +94,11 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
         device: &Self::Device,
     ) -> Result<Option<Box<dyn Resident<Self>>>> {
         Ok(B::resident(setup, device)?.map(|inner| Box::new(Inner(inner)) as _))
+    }
+
+    fn mesh(job: &throng_math::mesh::Job, device: &Self::Device) -> Result<Box<dyn Mesh<Self>>> {
+        let mesh = B::mesh(job, device)?;
+        Ok(Box::new(Wrapped::<Self, B> { mesh, inwards: resolve, outwards: floats }))
     }
 
     fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

@@ -10,6 +10,7 @@ use cubecl::{CompilationError, Compiler, CubeTask, ExecutionMode};
 
 use super::code::{Code, GROUP, WORD};
 use super::draws::write_integers;
+use super::mesh::MeshKernel;
 use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
 use super::rows::RowKernel;
@@ -38,6 +39,8 @@ pub(super) enum Kind {
     Making(MakingKernel),
     /// A force over those lists.
     Listed(ListedKernel),
+    /// The sum over an Ewald mesh.
+    Mesh(MeshKernel),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +67,7 @@ impl CubeKernel for Kernel {
             Kind::Making(kernel) => kernel.write(&mut code),
             Kind::Listed(kernel) => kernel.write(&mut code),
             Kind::Gather => write_gather(&mut code),
+            Kind::Mesh(kernel) => kernel.write(&mut code),
             Kind::Segments => write_segments(&mut code),
             Kind::Rankings => write_merge(&mut code),
             Kind::Magnitudes => write_magnitudes(&mut code),

@@ -8,6 +8,7 @@ mod fusion;
 mod jobs;
 mod kernel;
 mod launch;
+mod mesh;
 mod pair_kernel;
 mod ranking;
 mod resume;
@@ -84,6 +85,14 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         device: &Self::Device,
     ) -> Result<Option<Box<dyn Resident<Self>>>> {
         Ok(GpuResident::<R>::new(setup, device)?.map(|resident| Box::new(resident) as _))
+    }
+
+    #[inline(never)]
+    fn mesh(
+        job: &throng_math::mesh::Job,
+        device: &Self::Device,
+    ) -> Result<Box<dyn super::Mesh<Self>>> {
+        Ok(Box::new(mesh::GpuMesh::<R>::new(job, device)?))
     }
 
     fn magnitudes(inputs: Vec<Tensor<Self, 3>>) -> Result<Vec<f64>> {

@@ -15,6 +15,7 @@ use throng_math::steps::{Buffer, Stage, Stages};
 
 use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
+use super::mesh::MeshKernel;
 use super::rows::{Fold, RowKernel};
 use super::steps::{ListedKernel, MakingKernel, Part, PullKernel, StepKernel};
 use crate::backend::Traversal::{Direct, Listed};
@@ -141,6 +142,10 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("whole-steps", steps(true)),
         ("between-forces", steps(false)),
         ("gather", Kind::Gather),
+        ("mesh-spread", Kind::Mesh(MeshKernel::Spread { order: 6 })),
+        ("mesh-drain", Kind::Mesh(MeshKernel::Drain)),
+        ("mesh-transform", Kind::Mesh(MeshKernel::Transform { filters: true })),
+        ("mesh-interpolate", Kind::Mesh(MeshKernel::Interpolate { order: 6, gradient: true })),
         ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None, Direct)),
         ("tree", pairs(force.clone(), layout, [1, 4096, 4096], None, Listed(Reach::Angle(0.5)))),
         ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None, Direct)),

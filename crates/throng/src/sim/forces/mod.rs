@@ -2,6 +2,7 @@
 
 mod bonds;
 mod coulomb;
+mod ewald;
 mod exclusions;
 mod field;
 mod gravity;
@@ -15,6 +16,7 @@ pub(super) mod terms;
 pub use bonds::Bonds;
 use burn::tensor::Tensor;
 pub use coulomb::Coulomb;
+pub use ewald::Ewald;
 pub use field::Field;
 pub use gravity::Gravity;
 pub use lennard_jones::LennardJones;

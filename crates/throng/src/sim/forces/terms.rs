@@ -2,6 +2,7 @@
 
 use burn::tensor::Tensor;
 
+use super::ewald::Far;
 use super::field::Formula;
 use super::pair::{self, Central};
 use super::{Bodies, Field, ForceLaw, Record, energies};
@@ -15,6 +16,8 @@ pub enum ForceTerm<'a, B: ThrongBackend> {
     Pairs(&'a dyn Central<B>),
     /// A formula or tensor operations that neither fail for some bodies nor wait for the device.
     Field(&'a Field<B>),
+    /// The part of an Ewald sum that a mesh gives, which can be prepared.
+    Mesh(&'a Far),
     /// A law of which nothing more is known.
     Opaque(&'a dyn ForceLaw<B>),
 }
@@ -28,6 +31,11 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
     /// The law, if it is one of pairs.
     pub(crate) fn central(&self) -> Option<&'a dyn Central<B>> {
         if let Self::Pairs(law) = self { Some(*law) } else { None }
+    }
+
+    /// Whether it is built in, so that a run prepares it and nothing can change its settings.
+    pub(crate) fn is_fixed(&self) -> bool {
+        matches!(self, Self::Pairs(_) | Self::Mesh(_))
     }
 
     /// Whether it is a sum over all pairs, which resident buffers compute by themselves.
@@ -52,6 +60,7 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
         match *self {
             Self::Pairs(law) => pair::accelerations(law, bodies, None),
             Self::Field(field) => field.accelerations(bodies),
+            Self::Mesh(far) => far.accelerations(bodies),
             Self::Opaque(law) => super::accelerations(law, bodies),
         }
     }
@@ -67,7 +76,7 @@ pub(crate) fn total<B: ThrongBackend>(
 
 /// The direct sums are added up first and then the formulas, as a run adds them.
 #[inline(never)]
-fn accelerations<B: ThrongBackend>(
+pub(super) fn accelerations<B: ThrongBackend>(
     law: &dyn ForceLaw<B>,
     bodies: &Bodies<B>,
 ) -> Result<Tensor<B, 2>> {
