@@ -1,11 +1,10 @@
-//! Periodic boxes, as files give them.
+//! Periodic boxes, as files give them. An axis that is open has an infinite edge.
 
 use crate::table::number::Mark;
 
 /// How far from a right angle, in radians, rounding may leave a cell. Single precision leaves 4e-8.
 const ROUNDING: f64 = 1e-6;
 
-pub(super) const PARTLY_OPEN: &str = "the box must be periodic along every axis or along none";
 pub(super) const SLANTED: &str = "the box must be rectangular, with an edge along each axis";
 
 /// The value of `key=value`, `key="a value"` or `key=[a, value]` in a comment line.
@@ -38,14 +37,9 @@ pub(super) fn in_remark(
     dimension: usize,
     notices: &mut Vec<String>,
 ) -> Result<Option<Vec<f64>>, String> {
-    if let Some(flags) = value(remark, "pbc") {
-        let flags = words(flags).take(dimension).map(|flag| flag.starts_with(['T', 't', '1']));
-        let flags: Vec<bool> = flags.collect();
-        if !flags.contains(&true) {
-            return Ok(None);
-        } else if flags.contains(&false) {
-            return Err(format!("pbc is true along some axes only, but {PARTLY_OPEN}"));
-        }
+    let periodic = periodic_axes(value(remark, "pbc"), dimension)?;
+    if !periodic.contains(&true) {
+        return Ok(None);
     }
     let lower = remark.to_ascii_lowercase();
     let numbers = match value(remark, "lattice") {
@@ -66,7 +60,7 @@ pub(super) fn in_remark(
             if lower.contains("cell{") || lower.contains("cell_units") {
                 notices.push("the box is taken to be in the units of the positions".into());
             }
-            edges(&numbers, dimension).map(Some)
+            edges_along(&numbers, &periodic).map(Some)
         }
         None => {
             let bare = words(remark).count() >= 3 && words(remark).all(|word| number(word).is_ok());
@@ -76,6 +70,20 @@ pub(super) fn in_remark(
             }
             Ok(None)
         }
+    }
+}
+
+/// Whether each axis is periodic, by the `flags` of `pbc`. One flag stands for all axes.
+fn periodic_axes(flags: Option<&str>, dimension: usize) -> Result<Vec<bool>, String> {
+    let is_true = |flag: &str| flag.trim_start_matches('.').starts_with(['T', 't', '1']);
+    let flags: Vec<bool> = words(flags.unwrap_or("T")).take(dimension).map(is_true).collect();
+    match (flags.contains(&true), flags.contains(&false)) {
+        (true, true) if flags.len() < dimension => Err(format!(
+            "pbc has {} flags, but needs one for each of {dimension} axes",
+            flags.len()
+        )),
+        (true, true) => Ok(flags),
+        (all, _) => Ok(vec![all; dimension]),
     }
 }
 
@@ -103,24 +111,39 @@ fn after_keyword(remark: &str) -> Option<Vec<f64>> {
 
 /// The edges of a box given as one edge, an edge per axis, edges and angles, or three vectors.
 pub(super) fn edges(numbers: &[f64], dimension: usize) -> Result<Vec<f64>, String> {
+    edges_along(numbers, &vec![true; dimension])
+}
+
+/// The same for a box that is `periodic` along some axes only. What is given for the others does not matter.
+fn edges_along(numbers: &[f64], periodic: &[bool]) -> Result<Vec<f64>, String> {
     let right = |angle: &f64| (angle - 90.0).to_radians().abs() <= ROUNDING;
+    let upright = |axis: usize, tilts: [f64; 2], edge: f64| {
+        periodic.get(axis) == Some(&false) || is_upright(&tilts, edge)
+    };
     let edges = match *numbers {
-        [edge] => vec![edge; dimension],
-        [x, y] if dimension == 2 => vec![x, y],
-        [x, y, z] => [x, y, z][..dimension].to_vec(),
-        [x, y, z, a, b, c] if [a, b, c].iter().all(right) => [x, y, z][..dimension].to_vec(),
+        [edge] => [edge; 3],
+        [x, y] if periodic.get(2) != Some(&true) => [x, y, 0.0],
+        [x, y, z] => [x, y, z],
+        [x, y, z, a, b, c] if [a, b, c].iter().all(right) => [x, y, z],
         [x, a, b, c, y, d, e, f, z]
-            if is_upright(&[a, b], x) && is_upright(&[c, d], y) && is_upright(&[e, f], z) =>
+            if upright(0, [a, b], x) && upright(1, [c, d], y) && upright(2, [e, f], z) =>
         {
-            [x, y, z][..dimension].to_vec()
+            [x, y, z]
         }
         _ => return Err(SLANTED.into()),
     };
-    if edges.iter().all(|edge| edge.is_finite() && *edge > 0.0) {
+    let edges = opened(&edges, periodic);
+    if edges.iter().all(|&edge| edge > 0.0) {
         Ok(edges)
     } else {
         Err(format!("the edges of the box must be positive, but are {edges:?}"))
     }
+}
+
+/// `edges`, with an infinite one for each axis that is not `periodic`.
+pub(super) fn opened(edges: &[f64], periodic: &[bool]) -> Vec<f64> {
+    let edge = |(&edge, &periodic): (&f64, &bool)| if periodic { edge } else { f64::INFINITY };
+    edges.iter().zip(periodic).map(edge).collect()
 }
 
 /// Whether the `tilts` of an `edge` are no more than rounding.

@@ -30,7 +30,10 @@ impl Column {
         Err(match self.role {
             _ if self.numbers.len() == MAX_BODIES => too_many(),
             _ if value.is_nan() => "the value is NaN".into(),
-            _ if value.is_infinite() => "the value is infinite, or too large for 64 bits".into(),
+            // An infinite edge leaves its axis open.
+            role if value.is_infinite() && !matches!(role, Some(Role::Edge(_))) => {
+                "the value is infinite, or too large for 64 bits".into()
+            }
             Some(Role::Mass) if value < 0.0 => format!("the mass {value:?} is negative"),
             Some(Role::Softening) if value < 0.0 => format!("the softening {value:?} is negative"),
             Some(Role::Edge(_)) if value <= 0.0 => {

@@ -50,7 +50,8 @@ pub struct Table {
     pub charges: Option<Vec<f64>>,
     /// `[n]`: each body's softening length.
     pub softenings: Option<Vec<f64>>,
-    /// `[d]`: the edges of a periodic box. The positions need not lie inside it.
+    /// `[d]`: the edges of a periodic box. The positions need not lie inside it. An infinite edge
+    /// leaves its axis open.
     pub periodic_box: Option<Vec<f64>>,
     /// What [`read`] assumed or left out, one sentence each. Show these to the user.
     pub notices: Vec<String>,
@@ -67,7 +68,7 @@ impl Table {
         self.masses.is_empty()
     }
 
-    /// Checks that the lengths agree and that every number is finite.
+    /// Checks that the lengths agree and that every number is finite, but for the edges of open axes.
     pub(crate) fn validate(&self) -> Result<(), String> {
         let (n, d) = (self.len(), self.dimension);
         if !(2..=3).contains(&d) {
@@ -91,7 +92,8 @@ impl Table {
             }
         }
         for (what, values, _) in numbers {
-            if let Some(at) = values.into_iter().flatten().position(|value| !value.is_finite()) {
+            let suits = |value: f64| value.is_finite() || (what == "box edges" && value > 0.0);
+            if let Some(at) = values.into_iter().flatten().position(|&value| !suits(value)) {
                 return Err(format!("value {at} of the {what} is not finite"));
             }
         }

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use framing::{Framing, View};
-pub use plot::energy_error;
+pub use plot::{energy_error, radial_distribution};
 use reel::{Moment, Reel};
 use scene::Scene;
 use trails::Trails;
@@ -87,6 +87,7 @@ impl Film {
         table.validate().map_err(|cause| FileError::invalid(&self.path, cause))?;
         if self.frames == 0 {
             (self.first, self.times[0]) = (table.clone(), time);
+            self.first.periodic_box.take_if(|edges| edges.iter().all(|edge| edge.is_infinite()));
         }
         if table.is_empty() || table.len() != self.first.len() {
             let cause = "every frame needs the same number of bodies, and at least one";
@@ -126,7 +127,10 @@ impl Film {
 
     fn render(&mut self, out: impl Write, stop: &mut dyn FnMut() -> bool) -> io::Result<bool> {
         let edges = self.first.periodic_box.as_deref();
-        let bounds = edges.map_or_else(|| self.framing.bounds(), |e| [[0.0, e[0]], [0.0, e[1]]]);
+        let bounds = [0, 1].map(|axis| match edges.map(|edges| edges[axis]) {
+            Some(edge) if edge.is_finite() => [0.0, edge],
+            _ => self.framing.bounds()[axis],
+        });
         let view = View::new(bounds, self.size);
         let scene = Scene::new(&self.first, view, self.framing.massive());
         let mut trails = Trails::new(view, &scene.hues, &scene.prominent, edges);

@@ -23,7 +23,7 @@ impl Moment {
             body[0][..d].copy_from_slice(position);
             body[1][..d].copy_from_slice(velocity);
             for (value, edge) in body[0].iter_mut().zip(edges.into_iter().flatten()) {
-                *value = value.rem_euclid(*edge);
+                *value = if edge.is_finite() { value.rem_euclid(*edge) } else { *value };
             }
             body
         };

@@ -97,21 +97,34 @@ impl<'a> Scene<'a> {
     }
 
     fn balls(&self, canvas: &mut Canvas, places: &[Place], edges: &[f64]) {
-        let corners = [[0.0, 0.0], [edges[0], 0.0], [edges[0], edges[1]], [0.0, edges[1]]]
+        // Along an open axis the bodies themselves give the extent, and there is no wall.
+        let extent = |axis: usize| {
+            let along = self.first.positions[axis..].iter().step_by(edges.len()).copied();
+            let ends = [f64::min, f64::max].map(|end| along.clone().reduce(end).unwrap_or(0.0));
+            if edges[axis].is_finite() { [0.0, edges[axis]] } else { ends }
+        };
+        let extents: Vec<[f64; 2]> = (0..edges.len()).map(extent).collect();
+        let ([left, right], [bottom, top]) = (extents[0], extents[1]);
+        let corners = [[left, bottom], [right, bottom], [right, top], [left, top]]
             .map(|[x, y]| self.view.place(x, y));
-        for side in 0..4 {
+        for side in (0..4).filter(|side| edges[1 - side % 2].is_finite()) {
             canvas.line(corners[side], corners[(side + 1) % 4], 1.2, GREY, 0.45);
         }
-        let spacing =
-            (edges.iter().product::<f64>() / places.len() as f64).powf(1.0 / edges.len() as f64);
-        let radius = ((if edges.len() == 2 { 0.36 } else { 0.22 } * spacing * self.view.scale)
+        let lengths: Vec<f64> =
+            extents.iter().map(|[low, high]| high - low).filter(|&length| length > 0.0).collect();
+        let spacing = (lengths.iter().product::<f64>() / places.len() as f64)
+            .powf(1.0 / lengths.len() as f64);
+        let radius = ((if lengths.len() < 3 { 0.36 } else { 0.22 } * spacing * self.view.scale)
             as f32)
             .clamp(0.8, f32::from(canvas.size[1]) / 30.0 + 1.0);
         let mut order: Vec<usize> = (0..places.len()).collect();
         order.sort_by(|&a, &b| places[a].1.total_cmp(&places[b].1));
         for body in order {
             let (at, z) = places[body];
-            let nearness = edges.get(2).map_or(1.0, |depth| 0.25 + 0.75 * (z / depth) as f32);
+            let nearness =
+                extents.get(2).filter(|[low, high]| high > low).map_or(1.0, |[low, high]| {
+                    0.25 + 0.75 * ((z - low) / (high - low)).clamp(0.0, 1.0) as f32
+                });
             canvas.around(at, radius + 0.5, |pixel, [x, y]| {
                 let cover = (radius + 0.5 - x.hypot(y)).clamp(0.0, 1.0);
                 let shade = 0.95 - 0.42 * (x / radius + 0.35).hypot(y / radius + 0.35);

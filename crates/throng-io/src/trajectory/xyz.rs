@@ -23,8 +23,12 @@ pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -
     let texts = [types.map(|all| ("type", all)), table.names.as_ref().map(|all| ("name", all))];
 
     writeln!(out, "{}", table.len())?;
-    if let Some(edges) = &table.periodic_box {
-        let (x, y, z) = (edges[0], edges[1], edges.get(2).unwrap_or(&1.0));
+    let periods = [0, 1, 2].map(|axis| {
+        table.periodic_box.as_ref()?.get(axis).copied().filter(|edge| edge.is_finite())
+    });
+    if periods != [None; 3] {
+        // Other programs want a vector for an open axis too.
+        let [x, y, z] = periods.map(|period| period.unwrap_or(1.0));
         write!(out, "Lattice=\"{x:?} 0 0 0 {y:?} 0 0 0 {z:?}\" ")?;
     }
     // OVITO takes velocities from `velo`, and ASE from `momenta`.
@@ -32,8 +36,7 @@ pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -
     numbers.iter().flatten().try_for_each(|(name, _)| write!(out, ":{name}:R:1"))?;
     texts.iter().flatten().try_for_each(|(name, _)| write!(out, ":{name}:S:1"))?;
     let d = table.dimension;
-    let pbc =
-        table.periodic_box.as_ref().map_or("F F F", |_| if d == 2 { "T T F" } else { "T T T" });
+    let pbc = periods.map(|period| if period.is_some() { "T" } else { "F" }).join(" ");
     writeln!(out, " Time={time:?} step={step} dimension={d} pbc=\"{pbc}\"")?;
 
     for (body, &mass) in table.masses.iter().enumerate() {

@@ -215,7 +215,26 @@ fn a_box_is_found_in_the_comment() {
         assert_eq!(table.periodic_box, None);
     }
     refused(read("a.xyz", "1\nCELL(abcABC): 9 9 9 90 90 120\nAr 0 0 0\n"), &["rectangular"]);
-    refused(case("slab.xyz"), &["along every axis or along none"]);
+}
+
+#[test]
+fn a_box_may_be_open_along_some_axes() {
+    let open = f64::INFINITY;
+    assert_eq!(case("slab.xyz").unwrap().periodic_box, Some(vec![10.0, 10.0, open]));
+    let atom = |remark: &str| read("a.xyz", format!("1\n{remark}\nAr 0 0 0\n"));
+    for (remark, edges) in [
+        ("Lattice=\"8 0 0 0 9 0 0 0 0\" pbc=\"T T F\"", [8.0, 9.0, open]),
+        ("Lattice=\"8 0 0 0 9 0 3 3 20\" pbc=[True, True, False]", [8.0, 9.0, open]),
+        ("Lattice=\"0 0 0 0 0 0 0 0 7\" pbc=\"F F T\"", [open, open, 7.0]),
+        ("pbc=\".T. .F. .T.\" cell: 8 9 10", [8.0, open, 10.0]),
+        ("cell: 8 9 inf", [8.0, 9.0, open]),
+    ] {
+        assert_eq!(atom(remark).unwrap().periodic_box, Some(edges.into()), "{remark}");
+    }
+    refused(atom("Lattice=\"8 0 0 4 9 0 0 0 7\" pbc=\"T T F\""), &["rectangular"]);
+    refused(atom("Lattice=\"8 0 0 0 0 0 0 0 7\" pbc=\"T T F\""), &["must be positive"]);
+    refused(atom("Lattice=\"8 0 0 0 9 0 0 0 7\" pbc=\"T F\""), &["each of 3 axes"]);
+    refused(read("a.csv", "x,y,box_x,box_y\n0,0,8,-inf\n"), &["not positive"]);
 }
 
 #[test]

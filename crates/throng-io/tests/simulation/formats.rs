@@ -48,8 +48,10 @@ fn a_lammps_dump_gives_its_last_frame_in_the_order_of_ids() {
     says(&table, "2 frames");
     assert_eq!(unnoticed(table), ions());
     assert_eq!(read("a", DUMP.replace("pp pp pp", "ff ss fm")).unwrap().periodic_box, None);
+    let slab = read("a", DUMP.replace("pp pp pp", "pp fs pp")).unwrap();
+    assert_eq!(slab.periodic_box, Some(vec![8.0, f64::INFINITY, 2000.0]));
     for (from, to, message) in [
-        ("yz pp pp pp", "yz pp pp ff", "along every axis or along none"),
+        ("yz pp pp pp", "yz pp ff", "for each axis"),
         ("-4 4 0", "-4 4 1", "triclinic"),
         ("ATOMS\n2", "ATOMS\n3", "cut short after 2 of 3"),
         ("ATOMS\n2", "ATOMS\n1", "more atoms than"),

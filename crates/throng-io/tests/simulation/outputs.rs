@@ -21,6 +21,26 @@ fn record(path: &std::path::Path, last: &Table) -> Writer {
 }
 
 #[test]
+fn open_axes_read_back_from_every_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let slab = Table { periodic_box: Some(vec![3.0, f64::INFINITY, 4.0]), ..pair() };
+    let mut paths = ["a.xyz", "a.npz", "a.csv"].map(|name| folder.path().join(name)).to_vec();
+    paths.iter().for_each(|path| record(path, &slab).finish().unwrap());
+    paths.push(folder.path().join("b.csv"));
+    bodies::write_csv(&slab, &mut fs::File::create(&paths[3]).unwrap()).unwrap();
+    #[cfg(feature = "hdf5")]
+    {
+        paths.push(folder.path().join("a.hdf5"));
+        bodies::write_hdf5(&slab, &mut fs::File::create(&paths[4]).unwrap()).unwrap();
+    }
+    assert!(fs::read_to_string(&paths[0]).unwrap().contains("pbc=\"T F T\""));
+    for path in paths {
+        let table = bodies::read(&path).unwrap();
+        assert_eq!((&table.periodic_box, &table.positions), (&slab.periodic_box, &slab.positions));
+    }
+}
+
+#[test]
 fn the_last_frame_reads_back() {
     let folder = tempfile::tempdir().unwrap();
     let flat = Table {

@@ -70,3 +70,9 @@ impl Picture {
 pub fn plot_energy_error(path: impl AsRef<Path>, samples: &[(f64, f64)]) -> Result<()> {
     Ok(picture::energy_error(path.as_ref(), samples)?)
 }
+
+/// Writes a PNG of g(r), from at least two `(r, g)` samples such as those of
+/// [`Bodies::radial_distribution`](super::Bodies::radial_distribution).
+pub fn plot_radial_distribution(path: impl AsRef<Path>, samples: &[(f64, f64)]) -> Result<()> {
+    Ok(picture::radial_distribution(path.as_ref(), samples)?)
+}

@@ -95,7 +95,8 @@ pub fn read_dump(
         }
     }
     let mut table = columns::assemble(path, columns)?;
-    table.periodic_box = space.periodic.then_some(space.edges);
+    table.periodic_box =
+        space.periodic.contains(&true).then(|| cell::opened(&space.edges, &space.periodic));
     table.notices.extend(last_of(frames));
     table.checked().map_err(|cause| fail(line, cause))
 }
@@ -132,7 +133,7 @@ fn named(headings: &[&str]) -> Result<Vec<Column>, String> {
 struct Space {
     lows: Vec<f64>,
     edges: Vec<f64>,
-    periodic: bool,
+    periodic: Vec<bool>,
 }
 
 impl Space {
@@ -162,14 +163,11 @@ impl Space {
         let is_boundary = |word: &&str| word.len() == 2 && word.chars().all(|c| "pfsm".contains(c));
         let sides: Vec<_> = flags.split_whitespace().filter(is_boundary).take(dimension).collect();
         // Old dumps do not give the boundaries, which are periodic by default.
-        let periodic = sides.iter().all(|&side| side == "pp");
-        if !periodic && sides.contains(&"pp") {
-            return Err(format!(
-                "the boundaries are `{}`, but {}",
-                sides.join(" "),
-                cell::PARTLY_OPEN
-            ));
-        }
+        let periodic: Vec<_> = match sides.len() {
+            0 => vec![true; dimension],
+            count if count == dimension => sides.iter().map(|&side| side == "pp").collect(),
+            _ => return Err("BOX BOUNDS needs a boundary such as `pp` for each axis".into()),
+        };
         Ok(Self { lows, edges, periodic })
     }
 }

@@ -80,3 +80,32 @@ fn a_drawing_that_is_stopped_leaves_the_earlier_picture() {
         });
     }
 }
+
+#[test]
+fn a_slab_is_wrapped_and_walled_only_where_it_is_periodic() {
+    // One atom is two boxes out along x, and one is far below 0 along the open y.
+    let slab = Table {
+        dimension: 2,
+        masses: vec![1.0; 2],
+        positions: vec![22.5, 0.0, 7.5, -10.0],
+        velocities: vec![0.0; 4],
+        periodic_box: Some(vec![10.0, f64::INFINITY]),
+        ..Table::default()
+    };
+    let bytes = with_file("a.png", "", |path| {
+        let mut film = Film::png(path).unwrap().with_size(SIDE as u16, SIDE as u16).unwrap();
+        film.push(0.0, &slab).unwrap();
+        film.finish().unwrap();
+        fs::read(path).unwrap()
+    });
+    let mut pixels = vec![0; SIDE * SIDE];
+    let decoder = png::Decoder::new(std::io::Cursor::new(bytes));
+    decoder.read_info().unwrap().next_frame(&mut pixels).unwrap();
+    let is_lit = |[x, y]: [f64; 2]| {
+        let [column, row] =
+            [x - 5.0, -5.0 - y].map(|at| ((0.5 + 0.082 * at) * SIDE as f64) as usize);
+        (row - 1..=row).any(|row| pixels[row * SIDE + column - 1..][..2] != [0; 2])
+    };
+    let places = [[2.5, 0.0], [7.5, -10.0], [0.0, -5.0], [10.0, -5.0], [6.0, 0.0], [5.0, -5.0]];
+    assert_eq!(places.map(is_lit), [true, true, true, true, false, false]);
+}
