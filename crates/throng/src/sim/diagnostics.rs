@@ -13,12 +13,6 @@ impl<B: ThrongBackend> Bodies<B> {
         Ok(self.kinetic_energies()?.iter().fold(0.0, |total, energy| total + energy))
     }
 
-    /// kT, from the kinetic energy and `n d` degrees of freedom. Where the momentum is held at 0,
-    /// `d` of those are missing, and the usual figure is higher by n / (n − 1).
-    pub fn temperature(&self) -> Result<f64> {
-        Ok(2.0 * self.kinetic_energy()? / (self.len() * self.dimension()).max(1) as f64)
-    }
-
     pub(super) fn kinetic_energies(&self) -> Result<Vec<f64>> {
         let (velocities, masses) = (read(self.velocities())?, read(self.masses())?);
         let energy = |(v, mass): (&[f64], f64)| 0.5 * mass * v.iter().map(|v| v * v).sum::<f64>();

@@ -10,8 +10,8 @@ use crate::{Result, ThrongBackend, random};
 
 /// A tensor for each buffer of at least one body.
 pub(super) struct OnTensors<'a, B: ThrongBackend> {
-    start: &'a Bodies<B>,
-    force: &'a dyn ForceLaw<B>,
+    pub start: &'a Bodies<B>,
+    pub force: &'a dyn ForceLaw<B>,
     buffers: Vec<Option<Tensor<B, 2>>>,
 }
 

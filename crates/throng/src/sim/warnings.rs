@@ -82,7 +82,8 @@ impl fmt::Display for Warning {
             }
             Self::NearestImages => f.write_str(
                 "a long-range force in a periodic box is summed over the nearest images only, with no Ewald sum, so \
-                 it is not that of the periodic system",
+                 it is not that of the periodic system; in a box that is periodic along three axes, use `Ewald`, or \
+                 the command's --ewald",
             ),
         }
     }
@@ -113,7 +114,8 @@ impl<B: ThrongBackend> Bodies<B> {
             .filter_map(|term| Some(term.central()?.character()))
             .collect();
         let softening = laws.iter().map(|law| law.softening).reduce(f64::min).unwrap_or(0.0);
-        let images = self.box_sides().is_some() && laws.iter().any(|law| law.long_range);
+        let is_periodic = self.box_sides().into_iter().flatten().any(|side| side.is_finite());
+        let images = is_periodic && laws.iter().any(|law| law.long_range);
         Ok(self
             .coarse(softening, dt)?
             .into_iter()
@@ -173,7 +175,7 @@ impl<B: ThrongBackend> Run<B> {
             ForceTerm::Field(field) => field.is_conservative(),
             ForceTerm::Opaque(_) => false,
         };
-        if rule.is_some_and(|rule| !rule.needs().noise)
+        if rule.is_some_and(|rule| rule.keeps_energy())
             && ForceTerm::of(force).iter().all(conservative)
         {
             warnings.extend(self.energy_drift(force)?);

@@ -3,8 +3,7 @@
 use throng_math::steps::{Buffer, Stages};
 
 use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
-use super::{Bodies, ForceLaw, Integrator, Record};
-use crate::backend::Stepper;
+use super::{Bodies, ForceLaw, Integrator, Record, Thermometer};
 use crate::{Result, ThrongBackend};
 
 /// A rule of fixed steps.
@@ -32,7 +31,7 @@ impl Rule for Fixed {
 
     fn advance(
         &mut self,
-        stepper: &mut dyn Stepper,
+        stepper: &mut dyn Thermometer,
         conditions: &Conditions,
         dt: f64,
         steps: u64,
@@ -106,7 +105,7 @@ fixed! {
     Leapfrog, "leapfrog", order 2, buffers 2, leapfrog
 }
 
-fn leapfrog(stages: &mut Stages, conditions: &Conditions, dt: f64) {
+pub(super) fn leapfrog(stages: &mut Stages, conditions: &Conditions, dt: f64) {
     stages.drift(Buffer::VELOCITIES, 0.5 * dt);
     conditions.kick(stages, dt, dt);
     stages.drift(Buffer::VELOCITIES, 0.5 * dt);

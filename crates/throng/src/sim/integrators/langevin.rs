@@ -6,8 +6,7 @@ use burn::tensor::Tensor;
 use throng_math::steps::Buffer;
 
 use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
-use super::{Bodies, ForceLaw, Integrator, Record};
-use crate::backend::Stepper;
+use super::{Bodies, ForceLaw, Integrator, Record, Thermometer};
 use crate::{Error, Key, Result, ThrongBackend};
 
 /// Friction and noise that hold the bodies at a temperature: one force evaluation a step.
@@ -101,13 +100,17 @@ impl Rule for Bath {
         Needs { buffers: 2, adaptive: false, noise: true }
     }
 
+    fn keeps_energy(&self) -> bool {
+        false
+    }
+
     fn carried(&self) -> Range<usize> {
         0..self.knows_accelerations.into()
     }
 
     fn advance(
         &mut self,
-        stepper: &mut dyn Stepper,
+        stepper: &mut dyn Thermometer,
         conditions: &Conditions,
         dt: f64,
         steps: u64,

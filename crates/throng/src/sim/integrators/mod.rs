@@ -2,13 +2,17 @@
 
 mod fixed;
 mod langevin;
+mod nose_hoover;
 mod radau;
 pub(super) mod scheme;
+mod thermometer;
 
 pub use fixed::{Leapfrog, Rk4, SymplecticEuler, Yoshida4};
 pub use langevin::Langevin;
+pub use nose_hoover::NoseHoover;
 pub use radau::Radau15;
 use scheme::Scheme;
+use thermometer::Thermometer;
 
 use super::{Bodies, ForceLaw, Record};
 use crate::{Result, ThrongBackend};

@@ -6,8 +6,8 @@ use std::ops::Range;
 use burn::tensor::Tensor;
 use throng_math::steps::{Buffer, Clock, Stage, Stages};
 
-use super::{Bodies, ForceLaw, Record};
-use crate::backend::{Stepper, read};
+use super::{Bodies, ForceLaw, Record, Thermometer};
+use crate::backend::read;
 use crate::sim::on_tensors::OnTensors;
 use crate::{Precision, Result, ThrongBackend};
 
@@ -96,6 +96,11 @@ pub trait Rule: Debug + Send + Sync {
     /// What kind of rule it is.
     fn needs(&self) -> Needs;
 
+    /// Whether it is meant to conserve the energy, as a thermostat is not.
+    fn keeps_energy(&self) -> bool {
+        true
+    }
+
     /// Those of its own buffers that the next step reads before it writes them.
     fn carried(&self) -> Range<usize> {
         0..0
@@ -104,7 +109,7 @@ pub trait Rule: Debug + Send + Sync {
     /// Takes this many `steps` of `dt`. An adaptive rule is asked for one, and gives its length.
     fn advance(
         &mut self,
-        stepper: &mut dyn Stepper,
+        stepper: &mut dyn Thermometer,
         conditions: &Conditions,
         dt: f64,
         steps: u64,

@@ -9,6 +9,7 @@ use super::control;
 use super::nodes::{self, NODES, Weights};
 use crate::backend::Stepper;
 use crate::sim::Record;
+use crate::sim::integrators::Thermometer;
 use crate::sim::integrators::scheme::{Conditions, Needs, Rule, STATE};
 use crate::{Error, Precision, Result};
 
@@ -182,7 +183,7 @@ impl Rule for Radau {
 
     fn advance(
         &mut self,
-        stepper: &mut dyn Stepper,
+        stepper: &mut dyn Thermometer,
         conditions: &Conditions,
         mut dt: f64,
         _: u64,

@@ -1,0 +1,65 @@
+//! What a thermostat may ask about the bodies in the middle of a block of steps.
+
+use throng_math::steps::Buffer;
+
+use super::{Bodies, ForceLaw};
+use crate::backend::Stepper;
+use crate::sim::forces::terms::ForceTerm;
+use crate::sim::on_tensors::OnTensors;
+use crate::sim::prepared::UnderForce;
+use crate::{Error, Result, ThrongBackend};
+
+/// A [`Stepper`] that knows whose buffers it holds.
+pub trait Thermometer: Stepper {
+    /// How many degrees of freedom share the kinetic energy. It fails if one thermostat cannot
+    /// hold the bodies at a temperature.
+    fn degrees_of_freedom(&self) -> Result<usize>;
+
+    /// The present Σ m v² / 2, summed on the device, in one blocking read.
+    fn kinetic_energy(&mut self) -> Result<f64>;
+}
+
+fn degrees_of_freedom<B: ThrongBackend>(
+    bodies: &Bodies<B>,
+    force: &dyn ForceLaw<B>,
+) -> Result<usize> {
+    bodies.check_massive("a thermostat")?;
+    if bodies.systems() > 1 {
+        return Err(Error::Unsupported(
+            "the Nosé–Hoover thermostat holds one system, not an ensemble; use `Langevin`".into(),
+        ));
+    }
+    let in_field = ForceTerm::of(force).iter().any(|term| matches!(term, ForceTerm::Field(_)));
+    let keeps_momentum = !in_field && bodies.len() > 1;
+    Ok((bodies.len() - usize::from(keeps_momentum)) * bodies.dimension())
+}
+
+impl<B: ThrongBackend> Thermometer for UnderForce<'_, B> {
+    fn degrees_of_freedom(&self) -> Result<usize> {
+        degrees_of_freedom(&self.prepared.bodies, self.force)
+    }
+
+    fn kinetic_energy(&mut self) -> Result<f64> {
+        let velocities = self.prepared.resident.store(&[Buffer::VELOCITIES])?.remove(0);
+        self.prepared.bodies.kinetic_energy_at(velocities)
+    }
+}
+
+impl<B: ThrongBackend> Thermometer for OnTensors<'_, B> {
+    fn degrees_of_freedom(&self) -> Result<usize> {
+        degrees_of_freedom(self.start, self.force)
+    }
+
+    fn kinetic_energy(&mut self) -> Result<f64> {
+        let velocities = self.get(Buffer::VELOCITIES);
+        let is_tracked = [velocities.clone(), self.start.mass_column()]
+            .into_iter()
+            .any(|tensor| B::is_tracked(&tensor.into_primitive().tensor()));
+        if is_tracked {
+            return Err(Error::Unsupported(
+                "no gradient flows through the Nosé–Hoover thermostat; use `Langevin`".into(),
+            ));
+        }
+        self.start.kinetic_energy_at(velocities)
+    }
+}
