@@ -6,8 +6,9 @@ use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use throng::{BackendKind, Choice, Precision};
 
 use crate::bodies_file::Reading;
+use crate::law::Law;
 use crate::outcome::Outcome;
-use crate::physics::{Law, Stepping};
+use crate::physics::Stepping;
 
 /// Pairwise forces and N-body simulations on CUDA, wgpu or the CPU.
 #[derive(Parser)]
@@ -52,6 +53,9 @@ pub struct Simulate {
     /// Keep what rounding takes from each step, and give it back in the next
     #[arg(long)]
     pub compensated: bool,
+    /// First move the bodies to a minimum of the energy, where no force is above this
+    #[arg(long, alias = "minimize", value_name = "FORCE", allow_hyphen_values = true)]
+    pub minimise: Option<f64>,
     #[command(flatten)]
     pub reading: Reading,
     #[command(flatten)]
@@ -92,17 +96,20 @@ pub struct End {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Output")]
+#[command(next_help_heading = "Output", group = ArgGroup::new("series").multiple(true))]
 pub struct Outputs {
     /// Write the last state to this .csv or .hdf5 file
     #[arg(long = "final", value_name = "OUT.csv")]
     pub last: Option<PathBuf>,
     /// Write frames to a .xyz, .npz, .csv or .pvd (VTK) file; `resume` continues the run's own
-    #[arg(long, value_name = "OUT")]
+    #[arg(long, group = "series", value_name = "OUT")]
     pub trajectory: Option<PathBuf>,
-    /// The steps between frames of the trajectory; the first and last state are always in it
-    /// [default: 1, or as before in a trajectory that is continued]
-    #[arg(long, requires = "trajectory", value_name = "K", value_parser = value_parser!(u64).range(1..))]
+    /// Write the energies, the temperature and the pressure as CSV; `resume` continues the run's own
+    #[arg(long, group = "series", value_name = "OUT.csv")]
+    pub log: Option<PathBuf>,
+    /// The steps between frames of the trajectory and rows of the log; the first and last state are
+    /// always in them [default: 1, or as before in a file that is continued]
+    #[arg(long, requires = "series", value_name = "K", value_parser = value_parser!(u64).range(1..))]
     pub every: Option<u64>,
     /// Draw an animation with trails
     #[arg(long, value_name = "OUT.gif")]

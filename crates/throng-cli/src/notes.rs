@@ -5,8 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use throng::sim::Checkpoint;
 
+use crate::law::Law;
 use crate::outcome::Outcome;
-use crate::physics::{Law, Stepping};
+use crate::physics::Stepping;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Notes {
@@ -16,12 +17,14 @@ pub struct Notes {
     pub stepping: Stepping,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trajectory: Option<Recorded>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<Recorded>,
 }
 
-/// How far the run's trajectory had come.
+/// How far the run's trajectory or its log had come.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recorded {
-    /// What `Trajectory::save` gave.
+    /// What `Trajectory::save` or `Log::save` gave.
     pub bookmark: String,
     /// The steps between frames.
     pub every: std::num::NonZeroU64,

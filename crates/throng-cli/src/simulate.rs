@@ -7,11 +7,14 @@ use throng::{Key, ThrongBackend};
 
 use crate::arguments::{Preset, Resume, Simulate};
 use crate::context::Context;
+use crate::law::{Force, Law};
 use crate::names;
 use crate::notes::Notes;
 use crate::outcome::Outcome;
-use crate::physics::{Force, Law};
 use crate::run::Runner;
+
+/// The most evaluations of the force that `--minimise` takes.
+const EVALUATIONS: u64 = 100_000;
 
 fn generate<B: ThrongBackend>(
     preset: Preset,
@@ -28,13 +31,14 @@ fn generate<B: ThrongBackend>(
         }
         Preset::SolarSystem => Bodies::solar_system(on)?,
         Preset::GalaxyCollision => {
-            if law.force != Some(Force::Lj) {
+            if law.has_long_range() {
                 law.softening.get_or_insert(0.1);
             }
             Bodies::galaxy_collision(count.unwrap_or(4000), key, on)?
         }
         Preset::LjFluid => {
-            if *law.force.get_or_insert(Force::Lj) == Force::Lj {
+            law.force.get_or_insert(Force::Lj.into());
+            if law.has(Force::Lj) {
                 law.cutoff.get_or_insert(2.5);
             }
             Bodies::lj_fluid(count.unwrap_or(4000), key, on)?
@@ -58,8 +62,12 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
         }
     };
     let bodies = law.prepare(if settings.compensated { bodies.compensated() } else { bodies })?;
-    let started = Instant::now();
-    let sim = Simulation::new(bodies, law.build()?, settings.stepping.build()?)?;
+    let (force, integrator, started) = (law.build()?, settings.stepping.build()?, Instant::now());
+    let bodies = match settings.minimise {
+        Some(tolerance) => bodies.minimised(&force, tolerance, EVALUATIONS)?,
+        None => bodies,
+    };
+    let sim = Simulation::new(bodies, force, integrator)?;
     let elapsed = started.elapsed();
     let notes = Notes {
         backend: context.backend.name().into(),
@@ -67,6 +75,7 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
         law,
         stepping: settings.stepping.clone(),
         trajectory: None,
+        log: None,
     };
     Runner { sim, notes, outputs: &settings.outputs, elapsed }.carry_out(settings.end, false)
 }

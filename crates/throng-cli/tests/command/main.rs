@@ -4,6 +4,7 @@ mod continuing;
 mod inputs;
 #[cfg(target_os = "linux")]
 mod limits;
+mod molecules;
 mod outputs;
 mod resume;
 #[cfg(unix)]

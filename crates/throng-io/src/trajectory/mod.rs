@@ -2,6 +2,7 @@
 
 mod bookmark;
 mod growing;
+mod log;
 mod npz;
 mod vtk;
 mod xyz;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use bookmark::{Bookmark, Extent};
 use growing::GrowingText;
+pub use log::LogWriter;
 
 use crate::bodies::{Table, write};
 use crate::{AtomicFile, FileError, atomic};
