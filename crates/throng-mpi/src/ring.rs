@@ -20,7 +20,7 @@ const REACTIONS: i32 = 1;
 #[derive(Debug)]
 pub(crate) struct Ring<'a, B: ThrongBackend, F> {
     world: &'a World,
-    law: F,
+    pub law: F,
     /// The share of each rank in the ring, for what does not change in a run.
     blocks: Vec<Bodies<B>>,
     /// In an even ring, opposite ranks meet twice. So the lower one's share is halved, and each takes
@@ -41,9 +41,7 @@ fn add(totals: &mut [f64], part: &[f64]) {
 impl<'a, B: ThrongBackend, F: PairLaw<B>> Ring<'a, B, F> {
     pub(crate) fn new(world: &'a World, all: &Bodies<B>, law: F) -> Result<Self> {
         let (rank, size) = (world.rank(), world.ranks().min(all.len()));
-        if size > 1 {
-            law.check_divisible()?;
-        }
+        law.check_divisible()?;
         let blocks = (0..size)
             .map(|rank| all.slice(rows(world, all.len(), rank)))
             .collect::<Result<Vec<_>>>()?;

@@ -15,8 +15,16 @@ use crate::world::{like, read};
 
 /// An integrator that moves a share of the bodies as it would move them among all: its step is
 /// fixed, and it keeps no state for each body and draws no noise.
+///
+/// A thermostat would see the kinetic energy of one share only, so it is refused:
+///
+/// ```compile_fail,E0277
+/// fn spread(_: impl throng_mpi::LocalIntegrator) {}
+/// spread(throng::sim::NoseHoover::new(0.005, 1.0));
+/// ```
 #[diagnostic::on_unimplemented(
-    note = "over ranks, use `SymplecticEuler`, `Leapfrog`, `Yoshida4` or `Rk4`: each rank would choose its own adaptive step, or draw the same noise"
+    message = "`{Self}` cannot move bodies that are shared among MPI ranks",
+    note = "over ranks, use `SymplecticEuler`, `Leapfrog`, `Yoshida4` or `Rk4`: each rank would choose its own adaptive step, draw the same noise, or give a thermostat the temperature of its own share"
 )]
 pub trait LocalIntegrator {}
 
@@ -119,6 +127,11 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
     /// The energy of all bodies.
     pub fn energy(&self) -> Result<f64> {
         Ok(self.world.join(&[self.own.energy().map_err(|error| self.locate(error))?])?.iter().sum())
+    }
+
+    /// The [pressure](Bodies::pressure) of all bodies. Each rank gathers them, and takes the whole virial.
+    pub fn pressure(&self) -> Result<f64> {
+        self.bodies()?.pressure(&self.own.force().law)
     }
 
     /// The present accelerations of all bodies: `[n, d]`.

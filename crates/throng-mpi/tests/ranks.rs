@@ -46,6 +46,9 @@ fn compare(world: &World, bodies: Bodies<Cpu>, law: impl PairLaw<Cpu> + Clone) -
     assert_eq!((shared.steps(), shared.time()), (3, 2.5e-3));
     assert_close(&shared.bodies()?.to_vecs()?.concat(), &alone.bodies().to_vecs()?.concat(), 1e-12);
     assert_close(&[shared.energy()?], &[alone.energy()?], 1e-12);
+    if alone.bodies().box_sides().is_some_and(|sides| !sides.contains(&f64::INFINITY)) {
+        assert_close(&[shared.pressure()?], &[alone.bodies().pressure(alone.force())?], 1e-11);
+    }
     Ok(())
 }
 
@@ -63,12 +66,11 @@ fn forces(world: &World) -> Result<()> {
         .with_cutoff(2.5)
         .with_species("A", 1.0, 1.0)
         .with_species("B", 0.8, 0.5);
-    if world.ranks() > 1 {
-        let law = mixture.clone().with_exclusions(&[[0, 250]]);
-        let refusal = RingSimulation::new(world, &atoms, law, RULE).expect_err("it is refused");
-        assert!(refusal.to_string().contains("exclusions"), "{refusal}");
-    }
+    let excluding = mixture.clone().with_exclusions(&[[0, 250]]);
+    let refusal = RingSimulation::new(world, &atoms, excluding, RULE).expect_err("it is refused");
+    assert!(refusal.to_string().contains("exclusions"), "{refusal}");
     compare(world, atoms.clone(), mixture.clone())?;
+    compare(world, atoms.clone().with_box(&[7.0, f64::INFINITY, 7.0])?, mixture.clone())?;
     compare(world, atoms, mixture.with_pair_cutoff(["B", "B"], 2.0).with_tail_correction())
 }
 
