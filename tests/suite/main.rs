@@ -15,6 +15,7 @@ mod integrators;
 mod laws;
 mod lists;
 mod methods;
+mod molecules;
 mod monte_carlo;
 mod pairs;
 mod rows;
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
     laws::register(&mut suite);
     lists::register(&mut suite);
     methods::register(&mut suite);
+    molecules::register(&mut suite);
     monte_carlo::register(&mut suite);
     pairs::register(&mut suite);
     rows::register(&mut suite);

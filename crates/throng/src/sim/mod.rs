@@ -22,7 +22,10 @@ mod forces;
 mod host;
 mod images;
 mod integrators;
+mod log;
+mod minimise;
 mod motion;
+mod observables;
 mod on_tensors;
 #[cfg(feature = "pictures")]
 mod picture;
@@ -41,9 +44,12 @@ pub use files::{BodiesFile, BodiesReader};
 pub use forces::{
     Bonds, Coulomb, Ewald, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential,
 };
-pub use integrators::{Integrator, Langevin, Leapfrog, Radau15, Rk4, SymplecticEuler, Yoshida4};
+pub use integrators::{
+    Integrator, Langevin, Leapfrog, NoseHoover, Radau15, Rk4, SymplecticEuler, Yoshida4,
+};
+pub use log::Log;
 #[cfg(feature = "pictures")]
-pub use picture::{Picture, plot_energy_error};
+pub use picture::{Picture, plot_energy_error, plot_radial_distribution};
 pub use record::Record;
 pub use simulation::{Frame, Frames, Simulation};
 pub use starts::{Lattice, Orbit};
@@ -63,6 +69,10 @@ pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
         Bodies::<B>::momentum,
         Bodies::<B>::angular_momentum,
         Bodies::<B>::warnings,
+        Bodies::<B>::minimised,
+        Bodies::<B>::radial_distribution,
+        Bodies::<B>::mean_squared_displacement,
+        Log::push::<B>,
         Any::<B>::resume,
         Any::<B>::run,
         Any::<B>::checkpoint,

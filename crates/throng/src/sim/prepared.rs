@@ -26,7 +26,7 @@ pub(super) struct PreparedForce<B: ThrongBackend> {
     /// Those of the terms that are meshes, in order.
     meshes: Vec<Box<dyn Mesh<B>>>,
     /// The bodies that it was made for.
-    bodies: Bodies<B>,
+    pub bodies: Bodies<B>,
     /// What has been taken from the resident's health before the end of a block.
     marked: bool,
 }
