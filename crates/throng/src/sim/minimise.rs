@@ -67,7 +67,7 @@ impl<B: ThrongBackend> Bodies<B> {
         });
         let law = prepared.as_ref().map_or(force, |law| law);
         let mut forces = |positions: &[f64]| {
-            let there = self.at([tensor(positions.to_vec()), rest.clone()], self.time);
+            let there = self.at([tensor(positions.to_vec()), rest.clone()], None, self.time);
             let mut forces = read(there.finite("force", forces::accelerations(law, &there)?)?)?;
             (0..).zip(&mut forces).for_each(|(at, component)| *component *= masses[at / d]);
             Ok(forces)
