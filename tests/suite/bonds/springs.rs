@@ -20,6 +20,8 @@ pub fn register(suite: &mut Suite) {
     once!(suite, each_system_has_the_bonds, a_stiffness_has_a_gradient, bad_bonds);
 }
 
+type EnergyAndSlope = fn(f64) -> [f64; 2];
+
 /// k r⁴, with units, so that its inputs are scaled.
 #[derive(Clone)]
 struct Quartic;
@@ -51,7 +53,7 @@ pub fn ring<B: ThrongBackend>(
 fn bonds_match_a_loop<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in settings::<B>(device) {
         let (beads, bonds) = ring(&setting, 40)?;
-        let laws: [(_, fn(f64) -> [f64; 2]); 4] = [
+        let laws: [(_, EnergyAndSlope); 4] = [
             (Bonds::harmonic(&bonds, 3.0, 0.5), |r| [1.5 * (r - 0.5).powi(2), 3.0 * (r - 0.5)]),
             (Bonds::harmonic(&bonds, 3.0, 0.0), |r| [1.5 * r * r, 3.0 * r]),
             (Bonds::fene(&bonds, 30.0, 1.5), |r| {
