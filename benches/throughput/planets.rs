@@ -4,9 +4,10 @@ use std::f64::consts::TAU;
 
 use rand::RngExt;
 use throng::Result;
+use throng::burn::tensor::TensorData;
 use throng::formula::Cauchy;
 use throng::prelude::*;
-use throng::sim::{Integrator, Orbit, Potential, Radau15};
+use throng::sim::{Integrator, Orbit, Potential, Radau15, WisdomHolman};
 
 use crate::Bench;
 
@@ -60,6 +61,23 @@ fn system<B: ThrongBackend>(
     Bodies::from_slices(&positions, &velocities, &masses, (device, Precision::F64))?.centred()
 }
 
+/// This many copies of the Sun and the giants, in which each number differs by up to two millionths.
+fn copies<B: ThrongBackend>(count: usize, device: &B::Device) -> Result<Bodies<B>> {
+    let ([positions, velocities, masses], mut rng) =
+        (system::<B>(4, 0, device)?.to_vecs()?, Key::new(1).rng());
+    let on = (device, Precision::F64.dtype());
+    let [positions, velocities] = [positions, velocities].map(|rows| {
+        let nudged =
+            rows.repeat(count).into_iter().map(|x| x * (1.0 + rng.random_range(-2e-6..2e-6)));
+        Tensor::from_data(TensorData::new(nudged.collect(), [count, 5, 3]), on)
+    });
+    Bodies::ensemble(
+        positions,
+        velocities,
+        Tensor::from_data(TensorData::new(masses.repeat(count), [count, 5]), on),
+    )
+}
+
 /// A run from the start, with its preparation.
 fn run<B: ThrongBackend>(
     start: &Bodies<B>,
@@ -92,11 +110,30 @@ pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
         Simulation::new(start.clone(), gravity, Radau15::new(DAY))?.run_until(years as f64 * TAU)
     });
 
+    let steps = if on_gpu { 2000 } else { 200_000 };
+    bench.time("solar", "f64/9", steps, all, |start| {
+        run(start, gravity, WisdomHolman::new(5.0 * DAY), steps)
+    });
+    let years = if on_gpu { 10 } else { 1000 };
+    bench.time(
+        "copies",
+        "f64/64",
+        64 * years,
+        |device| copies::<B>(64, device),
+        |start| {
+            Simulation::new(start.clone(), gravity, Radau15::new(DAY))?
+                .run_until(years as f64 * TAU)
+        },
+    );
+
     // The bare sum is that of the same pairs, with no step around it.
     let (belt, steps) =
         (|device: &B::Device| system::<B>(4, 10_000, device), if on_gpu { 50 } else { 500 });
     bench.time("run-belt", "f64/10000", 10_000 * steps, belt, |start| {
         run(start, gravity, leapfrog, steps)
+    });
+    bench.time("belt", "f64/10000", 10_000 * steps, belt, |start| {
+        run(start, gravity, WisdomHolman::new(20.0 * DAY), steps)
     });
     let sets = |device: &B::Device| Ok([belt(device)?, giants(device)?]);
     bench.time("belt-sum", "f64/10000", 10_000, sets, |[all, massive]| {

@@ -18,6 +18,7 @@ mod methods;
 mod molecules;
 mod monte_carlo;
 mod pairs;
+mod planets;
 mod rows;
 mod search;
 mod simulation;
@@ -42,6 +43,7 @@ fn main() -> std::process::ExitCode {
     molecules::register(&mut suite);
     monte_carlo::register(&mut suite);
     pairs::register(&mut suite);
+    planets::register(&mut suite);
     rows::register(&mut suite);
     search::register(&mut suite);
     simulation::register(&mut suite);

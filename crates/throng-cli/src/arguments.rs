@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args, Parser, ValueEnum, value_parser};
 use throng::{BackendKind, Choice, Precision};
 
 use crate::bodies_file::Reading;
+use crate::events::Watching;
 use crate::law::Law;
 use crate::outcome::Outcome;
 use crate::physics::Stepping;
@@ -41,7 +42,7 @@ pub struct Forces {
 #[derive(Args)]
 #[command(allow_negative_numbers = true, group = ArgGroup::new("start").required(true))]
 pub struct Simulate {
-    /// A table of bodies, with the columns mass,x,y,z,vx,vy,vz
+    /// A table of bodies, with the columns mass,x,y,z,vx,vy,vz or mass,a,e,inc_deg,…; a column `system` makes an ensemble
     #[arg(group = "start")]
     pub file: Option<PathBuf>,
     /// Start from generated bodies instead of a file
@@ -64,6 +65,8 @@ pub struct Simulate {
     pub stepping: Stepping,
     #[command(flatten)]
     pub law: Law,
+    #[command(flatten)]
+    pub watching: Watching,
     #[command(flatten)]
     pub outputs: Outputs,
     #[command(flatten)]
@@ -107,7 +110,13 @@ pub struct Outputs {
     /// Write the energies, the temperature and the pressure as CSV; `resume` continues the run's own
     #[arg(long, group = "series", value_name = "OUT.csv")]
     pub log: Option<PathBuf>,
-    /// The steps between frames of the trajectory and rows of the log; the first and last state are
+    /// Write each body's orbit about the first as CSV; `resume` continues the run's own
+    #[arg(long, group = "series", value_name = "OUT.csv")]
+    pub elements: Option<PathBuf>,
+    /// Write all events of the run as CSV
+    #[arg(long, value_name = "OUT.csv")]
+    pub events: Option<PathBuf>,
+    /// The steps between entries of the trajectory, the log and the elements; the first and last state are
     /// always in them [default: 1, or as before in a file that is continued]
     #[arg(long, requires = "series", value_name = "K", value_parser = value_parser!(u64).range(1..))]
     pub every: Option<u64>,

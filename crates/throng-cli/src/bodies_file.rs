@@ -7,6 +7,7 @@ use throng::ThrongBackend;
 use throng::sim::{Bodies, BodiesReader};
 
 use crate::context::Context;
+use crate::law::Law;
 use crate::outcome::Outcome;
 
 /// How to read the file.
@@ -22,8 +23,15 @@ pub struct Reading {
 
 impl Reading {
     /// Reads a file of bodies, and shows what had to be assumed.
-    pub fn read<B: ThrongBackend>(&self, path: &Path, context: &Context<B>) -> Outcome<Bodies<B>> {
-        let reader = BodiesReader::new().with_skip(self.skip.unwrap_or(0));
+    pub fn read<B: ThrongBackend>(
+        &self,
+        path: &Path,
+        law: &Law,
+        context: &Context<B>,
+    ) -> Outcome<Bodies<B>> {
+        let reader = BodiesReader::new()
+            .with_gravitational_constant(law.gravitational_constant())
+            .with_skip(self.skip.unwrap_or(0));
         let file = self.columns.iter().fold(reader, BodiesReader::with_columns).read(path)?;
         file.notices().iter().for_each(|notice| eprintln!("note: {notice}"));
         Ok(file.into_bodies(context.on())?)
@@ -42,11 +50,12 @@ pub fn check_final(path: &Path) -> Outcome {
     Ok(())
 }
 
-pub fn write_final<B: ThrongBackend>(bodies: &Bodies<B>, path: &Path) -> throng::Result<()> {
+/// Whether `--final` writes HDF5 to `path`.
+pub fn is_hdf5(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if ["hdf5", "h5", "hdf"].iter().any(|hdf5| extension == *hdf5) {
-        bodies.write_hdf5(path)
-    } else {
-        bodies.write_csv(path)
-    }
+    ["hdf5", "h5", "hdf"].iter().any(|hdf5| extension == *hdf5)
+}
+
+pub fn write_final<B: ThrongBackend>(bodies: &Bodies<B>, path: &Path) -> throng::Result<()> {
+    if is_hdf5(path) { bodies.write_hdf5(path) } else { bodies.write_csv(path) }
 }

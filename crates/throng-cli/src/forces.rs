@@ -11,7 +11,7 @@ use crate::warnings::Warnings;
 
 pub fn run<B: ThrongBackend>(forces: &Forces, context: &Context<B>) -> Outcome {
     let law = forces.law.build::<B>()?;
-    let bodies = forces.law.prepare(forces.reading.read(&forces.file, context)?)?;
+    let bodies = forces.law.prepare(forces.reading.read(&forces.file, &forces.law, context)?)?;
     let (accelerations, energies) = (law.accelerations(&bodies)?, law.energies(&bodies)?);
     Warnings::default().show(bodies.warnings(&law)?);
     let accelerations: Vec<f64> = if bodies.is_empty() {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
-use throng::sim::{Bodies, Coulomb, Ewald, ForceLaw, Gravity, LennardJones};
+use throng::sim::{Bodies, Coulomb, Ewald, ForceLaw, Gravity, LennardJones, Relativity};
 use throng::{ThrongBackend, pairs};
 
 use crate::outcome::Outcome;
@@ -34,6 +34,9 @@ pub struct Law {
     /// gravity, coulomb: sum over all images of the box, to this relative error in the forces
     #[arg(long, value_name = "ERROR", allow_hyphen_values = true)]
     ewald: Option<f64>,
+    /// gravity: add the turning of orbits by general relativity, with this speed of light
+    #[arg(long, value_name = "C", allow_hyphen_values = true)]
+    relativity: Option<f64>,
     /// lj: drop the pairs this far apart
     #[arg(long, value_name = "RC")]
     pub cutoff: Option<f64>,
@@ -167,6 +170,11 @@ impl Law {
         self.has(Force::Gravity) || self.has(Force::Coulomb)
     }
 
+    /// The G that orbital elements go by.
+    pub fn gravitational_constant(&self) -> f64 {
+        self.constant.unwrap_or(1.0)
+    }
+
     /// The bodies in the box that was asked for, with a note on whatever they have that goes unused.
     pub fn prepare<B: ThrongBackend>(&self, bodies: Bodies<B>) -> Outcome<Bodies<B>> {
         if bodies.charges().is_some() && !self.has(Force::Coulomb) {
@@ -220,6 +228,8 @@ impl Law {
         let (own, gravity) = (given(self.coulomb_constant), self.has(Force::Gravity));
         check_flags(&[("--coulomb-constant", own)], self.has(Force::Coulomb), "--force coulomb")?;
         check_flags(&[("--G", has_constant && own)], gravity, "gravity, or no --coulomb-constant")?;
+        let relativity = [("--relativity", given(self.relativity))];
+        check_flags(&relativity, gravity && !given(self.ewald), "--force gravity, and no --ewald")?;
         let tree = self.method == Method::Tree;
         check_flags(&[("--method tree", tree)], gravity, "--force gravity")?;
         check_flags(&[("--method tree", tree)], !given(self.ewald), "open space, and no --ewald")?;
@@ -230,6 +240,10 @@ impl Law {
         self.check()?;
         let laws = Force::value_variants().iter().filter(|&&force| self.has(force));
         let mut laws: Vec<_> = laws.map(|&force| self.part(force)).collect();
+        let relativity = self
+            .relativity
+            .map(|speed| Relativity::new(speed).with_constant(self.gravitational_constant()));
+        laws.extend(relativity.map(|law| Box::new(law) as _));
         // One law is no sum, so that it has the record that it always had.
         Ok(if laws.len() == 1 { laws.remove(0) } else { Box::new(laws) })
     }

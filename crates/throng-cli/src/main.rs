@@ -16,6 +16,7 @@ macro_rules! eprintln {
 mod arguments;
 mod bodies_file;
 mod context;
+mod events;
 mod forces;
 mod law;
 mod limits;

@@ -38,13 +38,17 @@ fn identity(path: &Path) -> PathBuf {
 
 /// Fails now if an output cannot be written, or would replace something that it should not.
 pub fn check(outputs: &Outputs, input: Option<&Path>, resumed: bool) -> Outcome {
-    let Outputs { last, trajectory, log, gif, png, energy_plot, checkpoint, .. } = outputs;
+    let Outputs {
+        last, trajectory, log, elements, events, gif, png, energy_plot, checkpoint, ..
+    } = outputs;
     last.as_deref().map(check_final).transpose()?;
     for (flag, own, path) in [
         ("--gif", "gif", gif),
         ("--png", "png", png),
         ("--energy-plot", "png", energy_plot),
         ("--log", "csv", log),
+        ("--elements", "csv", elements),
+        ("--events", "csv", events),
     ] {
         path.iter().try_for_each(|path| check_format(flag, own, path))?;
     }
@@ -52,7 +56,9 @@ pub fn check(outputs: &Outputs, input: Option<&Path>, resumed: bool) -> Outcome 
     let (successor, other) = if resumed { (checkpoint, last) } else { (last, checkpoint) };
     let mut taken = Vec::new();
     for (index, path) in
-        [successor, other, trajectory, log, gif, png, energy_plot].iter().enumerate()
+        [successor, other, trajectory, log, elements, events, gif, png, energy_plot]
+            .iter()
+            .enumerate()
     {
         let Some(path) = path else { continue };
         if taken.contains(&identity(path))
@@ -69,7 +75,10 @@ pub fn check(outputs: &Outputs, input: Option<&Path>, resumed: bool) -> Outcome 
     if let Some(path) = trajectory.as_ref().filter(|path| path.is_file() || !path.exists()) {
         drop(Trajectory::create(path)?);
     }
-    for path in [last, trajectory, log, gif, png, energy_plot, checkpoint].into_iter().flatten() {
+    for path in [last, trajectory, log, elements, events, gif, png, energy_plot, checkpoint]
+        .into_iter()
+        .flatten()
+    {
         sim::check_writable(path)?;
     }
     if let Some(path) = input.filter(|_| resumed) {

@@ -19,9 +19,11 @@ pub struct Notes {
     pub trajectory: Option<Recorded>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<Recorded>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elements: Option<Recorded>,
 }
 
-/// How far the run's trajectory or its log had come.
+/// How far the run's trajectory, its log or its elements had come.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recorded {
     /// What `Trajectory::save` or `Log::save` gave.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use throng::ThrongBackend;
 
 use crate::arguments::Outputs;
-use crate::bodies_file::write_final;
+use crate::bodies_file::{is_hdf5, write_final};
 use crate::notes::Notes;
 use crate::outcome::{Interrupted, Outcome};
 use crate::physics::Run;
@@ -28,15 +28,26 @@ pub struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    /// Starts the files of a run. If it was `resumed` from a checkpoint with these notes, a
-    /// trajectory or a log that exists is continued.
+    /// Starts the files of a run. If it was `resumed`, its `notes` are the checkpoint's, and a series
+    /// that exists is continued.
     pub fn open<B: ThrongBackend>(
         outputs: &'a Outputs,
         sim: &Run<B>,
         course: Course,
-        resumed: Option<&Notes>,
+        (notes, resumed): (&Notes, bool),
     ) -> Outcome<Self> {
-        let named = [(Kind::Trajectory, &outputs.trajectory), (Kind::Log, &outputs.log)];
+        if sim.bodies().systems() > 1 && outputs.last.as_deref().is_some_and(is_hdf5) {
+            return Err(
+                "an HDF5 snapshot holds one system; give --final a name that ends in .csv".into()
+            );
+        }
+        let (resumed, elements) =
+            (resumed.then_some(notes), Kind::Elements(notes.law.gravitational_constant()));
+        let named = [
+            (Kind::Trajectory, &outputs.trajectory),
+            (Kind::Log, &outputs.log),
+            (elements, &outputs.elements),
+        ];
         let mut series = (named.into_iter())
             .filter_map(|(kind, path)| Some(Series::open(kind, path.as_ref()?, sim, resumed)))
             .collect::<Outcome<Vec<_>>>()?;
@@ -85,7 +96,7 @@ impl<'a> Files<'a> {
         let wait = self.outputs.checkpoint_every.max(RUN_PER_SAVE * started.elapsed());
         // When a file fails, the last checkpoint that can continue it is the one to keep.
         if self.series.iter().zip(&saves).all(|(file, save)| save.is_ok() || !file.bookmarked) {
-            let mut notes = Notes { trajectory: None, log: None, ..notes.clone() };
+            let mut notes = Notes { trajectory: None, log: None, elements: None, ..notes.clone() };
             for (file, save) in self.series.iter().zip(&saves) {
                 *file.kind.in_notes(&mut notes) = save.as_ref().ok().cloned();
             }
@@ -95,6 +106,7 @@ impl<'a> Files<'a> {
                 file.bookmarked = save.is_ok();
             }
         }
+        self.outputs.events.iter().try_for_each(|path| sim.write_events(path))?;
         Ok(saves.into_iter().try_for_each(|save| save.map(drop))?)
     }
 
@@ -111,7 +123,10 @@ impl<'a> Files<'a> {
         let mut outcomes = vec![self.save(sim, notes)];
         outcomes.extend(self.series.iter_mut().map(|file| file.record(sim)));
         let last = self.outputs.last.iter().filter(|_| whole);
+        // With a checkpoint they have just been written.
+        let events = self.outputs.events.iter().filter(|_| self.outputs.checkpoint.is_none());
         let files = (last.map(|path| write_final(sim.bodies(), path)))
+            .chain(events.map(|path| sim.write_events(path)))
             .chain(self.series.into_iter().map(Series::finish));
         outcomes.extend(files.map(|outcome| Ok(outcome?)));
         outcomes.push(self.pictures.close(sim, whole));

@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use throng::sim::{
     ForceLaw, Integrator, Langevin, Leapfrog, NoseHoover, Radau15, Rk4, Simulation,
-    SymplecticEuler, Yoshida4,
+    SymplecticEuler, WisdomHolman, Yoshida4,
 };
 use throng::{Key, ThrongBackend};
 
@@ -50,6 +50,7 @@ enum Rule {
     Yoshida4,
     Rk4,
     Radau15,
+    WisdomHolman,
     Langevin,
     NoseHoover,
 }
@@ -104,6 +105,7 @@ impl Stepping {
             Rule::Leapfrog => Box::new(Leapfrog::new(dt)),
             Rule::Yoshida4 => Box::new(Yoshida4::new(dt)),
             Rule::Rk4 => Box::new(Rk4::new(dt)),
+            Rule::WisdomHolman => Box::new(WisdomHolman::new(dt)),
             Rule::Radau15 => Box::new(
                 Radau15::new(dt)
                     .with_tolerance(tolerance.unwrap_or(1e-9))

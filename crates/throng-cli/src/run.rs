@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use throng::ThrongBackend;
 
 use crate::arguments::{End, Outputs};
+use crate::events;
 use crate::notes::Notes;
 use crate::outcome::{Interrupted, Outcome};
 use crate::outputs::Files;
@@ -30,8 +31,7 @@ impl<B: ThrongBackend> Runner<'_, B> {
         let (first_step, first_time) = (self.sim.steps(), self.sim.time());
         let course =
             Course { first_step, first_time, end, fixed_dt: self.notes.stepping.fixed_dt() };
-        let mut files =
-            Files::open(self.outputs, &self.sim, course, resumed.then_some(&self.notes))?;
+        let mut files = Files::open(self.outputs, &self.sim, course, (&self.notes, resumed))?;
         let stop = Stop::listen().map_err(|error| format!("cannot listen for signals: {error}"))?;
         // What is already known is said now, and not after a long run.
         let mut warnings = Warnings::default();
@@ -59,6 +59,7 @@ impl<B: ThrongBackend> Runner<'_, B> {
         // The run itself is whole even if its pictures were not waited for.
         if finished.as_ref().err().is_none_or(|error| error.is::<Interrupted>()) {
             warnings.show(self.sim.warnings()?);
+            warnings.show_failures(self.sim.events());
             self.report(&warnings)?;
         }
         finished
@@ -85,7 +86,8 @@ impl<B: ThrongBackend> Runner<'_, B> {
                 Some(time) => sim.run_towards(time, block)?,
                 None => {
                     let left = end.steps.unwrap_or(0) - (step - course.first_step);
-                    sim.run(block.min(left)).map(|()| block >= left)?
+                    sim.run(block.min(left))?;
+                    block >= left || sim.is_stopped()
                 }
             };
             let time = started.elapsed();
@@ -105,11 +107,13 @@ impl<B: ThrongBackend> Runner<'_, B> {
             let summary = serde_json::json!({
                 "bodies": bodies, "steps": steps, "time": time, "energy_initial": initial, "energy_final": last,
                 "backend": notes.backend, "precision": sim.bodies().precision().to_string(), "seconds": seconds,
-                "warnings": warnings.texts(),
+                "warnings": warnings.texts(), "events": sim.events().len(),
+                "systems": sim.bodies().systems(), "stopped": events::stopped(sim),
             });
             return Ok(writeln!(out, "{summary}")?);
         }
         writeln!(out, "{bodies} bodies, {steps} steps to time {time:?}, in {seconds:.3} s")?;
+        events::summary(sim).into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
         let drift = if initial == 0.0 {
             String::new()
         } else {

@@ -1,4 +1,4 @@
-//! The files that grow as a run goes on, and that `resume` continues: its trajectory and its log.
+//! The files that grow as a run goes on, and that `resume` continues: its trajectory, its log and its elements.
 
 use std::num::NonZeroU64;
 use std::path::Path;
@@ -14,6 +14,8 @@ use crate::physics::Run;
 pub enum Kind {
     Trajectory,
     Log,
+    /// With G.
+    Elements(f64),
 }
 
 enum File {
@@ -39,6 +41,7 @@ impl Kind {
         match self {
             Self::Trajectory => &mut notes.trajectory,
             Self::Log => &mut notes.log,
+            Self::Elements(_) => &mut notes.elements,
         }
     }
 }
@@ -56,6 +59,7 @@ impl Series {
             let (entries, name) = match kind {
                 Kind::Trajectory => ("frames", "trajectory"),
                 Kind::Log => ("rows", "log"),
+                Kind::Elements(_) => ("rows", "file of elements"),
             };
             format!(
                 "{} exists, and its {entries} would be lost, since the checkpoint has no record of a \
@@ -67,12 +71,17 @@ impl Series {
             .map(|mut notes| kind.in_notes(&mut notes).take().ok_or_else(unknown))
             .transpose()?;
         let file = match (kind, earlier.as_ref().map(|earlier| &earlier.bookmark)) {
-            (Kind::Trajectory, None) => File::Trajectory(Trajectory::create(path)?.into()),
-            (Kind::Trajectory, Some(bookmark)) => {
-                File::Trajectory(Trajectory::resume(path, bookmark, sim.bodies())?.into())
-            }
             (Kind::Log, None) => File::Log(Log::create(path)?.into()),
             (Kind::Log, Some(bookmark)) => File::Log(Log::resume(path, bookmark)?.into()),
+            (_, bookmark) => {
+                let resume = |bookmark: &String| Trajectory::resume(path, bookmark, sim.bodies());
+                let file = bookmark.map_or_else(|| Trajectory::create(path), resume)?;
+                File::Trajectory(Box::new(if let Kind::Elements(constant) = kind {
+                    file.with_elements(constant)?
+                } else {
+                    file
+                }))
+            }
         };
         Ok(Self {
             kind,

@@ -57,9 +57,11 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
     let mut law = settings.law.clone();
     let bodies = match (settings.preset, &settings.file) {
         (Some(preset), _) => generate(preset, settings, &mut law, context)?,
-        (None, file) => {
-            settings.reading.read(file.as_deref().ok_or("name a file or a preset")?, context)?
-        }
+        (None, file) => settings.reading.read(
+            file.as_deref().ok_or("name a file or a preset")?,
+            &law,
+            context,
+        )?,
     };
     let bodies = law.prepare(if settings.compensated { bodies.compensated() } else { bodies })?;
     let (force, integrator, started) = (law.build()?, settings.stepping.build()?, Instant::now());
@@ -68,6 +70,7 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
         None => bodies,
     };
     let sim = Simulation::new(bodies, force, integrator)?;
+    let sim = settings.watching.apply(sim, settings.outputs.events.is_some())?;
     let elapsed = started.elapsed();
     let notes = Notes {
         backend: context.backend.name().into(),
@@ -76,6 +79,7 @@ pub fn start<B: ThrongBackend>(settings: &Simulate, context: &Context<B>) -> Out
         stepping: settings.stepping.clone(),
         trajectory: None,
         log: None,
+        elements: None,
     };
     Runner { sim, notes, outputs: &settings.outputs, elapsed }.carry_out(settings.end, false)
 }

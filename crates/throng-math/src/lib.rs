@@ -15,6 +15,7 @@ macro_rules! methods {
 
 pub mod lanes;
 pub mod mesh;
+pub mod orbits;
 pub mod pairs;
 pub mod program;
 mod race;

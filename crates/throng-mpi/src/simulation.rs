@@ -24,7 +24,7 @@ use crate::world::{like, read};
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot move bodies that are shared among MPI ranks",
-    note = "over ranks, use `SymplecticEuler`, `Leapfrog`, `Yoshida4` or `Rk4`: each rank would choose its own adaptive step, draw the same noise, or give a thermostat the temperature of its own share"
+    note = "over ranks, use `SymplecticEuler`, `Leapfrog`, `Yoshida4` or `Rk4`: each rank would choose its own adaptive step, draw the same noise, take its own first body for the star, or give a thermostat the temperature of its own share"
 )]
 pub trait LocalIntegrator {}
 

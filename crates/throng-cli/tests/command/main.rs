@@ -6,6 +6,7 @@ mod inputs;
 mod limits;
 mod molecules;
 mod outputs;
+mod planets;
 mod resume;
 #[cfg(unix)]
 mod signals;

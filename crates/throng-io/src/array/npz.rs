@@ -74,6 +74,15 @@ impl Npz {
             .collect())
     }
 
+    /// The shape and the bytes of the array `name`, where it lies, if it is not packed. Nothing is verified.
+    pub(crate) fn stored(&self, name: &str) -> Option<(Vec<usize>, &[u8])> {
+        let member = self.members.iter().rfind(|member| member.name == name)?;
+        let archive = ZipArchive::from_slice(self.file.bytes()).ok()?;
+        let (start, end) = archive.get_entry(member.place).ok()?.compressed_data_range();
+        let mut bytes = self.file.bytes().get(start as usize..end as usize)?;
+        Some((Header::read(&mut bytes, false).ok()?.shape, bytes))
+    }
+
     fn read_as(&self, name: &str, text: bool) -> Result<Array, FileError> {
         // As in Python, the last of two members with one name is the one that counts.
         let Some(member) = self.members.iter().rfind(|member| member.name == name) else {

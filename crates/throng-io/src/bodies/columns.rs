@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::role::Role;
-use super::{MAX_BODIES, MAX_COLUMNS, Table, elements, moments};
+use super::{MAX_BODIES, MAX_COLUMNS, Table, elements, moments, orbits};
 use crate::FileError;
 use crate::text::quoted;
 
@@ -24,12 +24,25 @@ impl Column {
         Self { heading, role, numeric: false, texts: Vec::new(), numbers: Vec::new() }
     }
 
+    /// Leaves the column unused, as radii are unless every body has one.
+    pub fn give_up(&mut self) {
+        (self.role, self.numeric) = (None, true);
+    }
+
     /// Adds a value, or says why no body can have it.
     pub fn push(&mut self, value: f64) -> Result<(), String> {
         let changed = self.numbers.first().is_some_and(|&first| first != value);
         Err(match self.role {
             _ if self.numbers.len() == MAX_BODIES => too_many(),
-            _ if value.is_nan() => "the value is NaN".into(),
+            Some(Role::Radius) if !(value.is_finite() && value >= 0.0) => {
+                self.give_up();
+                return Ok(());
+            }
+            None => return Ok(()),
+            // The first body of a system has no orbit.
+            role if value.is_nan() && !matches!(role, Some(Role::Element(_))) => {
+                "the value is NaN".into()
+            }
             // An infinite edge leaves its axis open.
             role if value.is_infinite() && !matches!(role, Some(Role::Edge(_))) => {
                 "the value is infinite, or too large for 64 bits".into()
@@ -72,8 +85,8 @@ pub(super) fn check_twins(columns: &[Column]) -> Result<(), String> {
 pub(super) fn check(columns: &[Column]) -> Result<(), String> {
     check_twins(columns)?;
     let has = |role| columns.iter().any(|column| column.role == Some(role));
-    if !has(Role::Position(0)) || !has(Role::Position(1)) {
-        return Err("there are no positions; name them x, y and, in three dimensions, z".into());
+    if !Role::place_bodies(&columns.iter().map(|column| column.role).collect::<Vec<_>>()) {
+        return Err("there are no positions; name them x, y and, in three dimensions, z, or give orbits with mass and a".into());
     }
     let moving = has(Role::Velocity(0)) || has(Role::Momentum(0));
     // A default must not stand in for a column that is there under a name not understood.
@@ -105,19 +118,20 @@ pub(super) fn assemble(path: &Path, mut columns: Vec<Column>) -> Result<Table, F
         let column = columns.iter_mut().find(|column| column.role == Some(role))?;
         Some(std::mem::take(&mut column.texts))
     };
-    let (names, species) = (texts(Role::Name), texts(Role::Species));
+    let [names, species, systems] = [Role::Name, Role::Species, Role::System].map(&mut texts);
+    let mut notices = Vec::new();
+    let orbits = orbits::assemble(&columns, &mut notices).map_err(fail)?;
     let get = |role| columns.iter().find(|c| c.role == Some(role)).map(|c| &c.numbers);
-    let count = get(Role::Position(0)).map_or(0, Vec::len);
+    let count = get(Role::Position(0)).or(get(Role::Mass)).map_or(0, Vec::len);
     if count == 0 {
         return Err(fail("there are no bodies in the file".into()));
     }
-    let dimension = if get(Role::Position(2)).is_some() { 3 } else { 2 };
+    let dimension = if get(Role::Position(2)).is_some() || orbits.is_some() { 3 } else { 2 };
     let upward = get(Role::Velocity(2)).or(get(Role::Momentum(2)));
     if dimension == 2 && upward.is_some_and(|values| values.iter().any(|&value| value != 0.0)) {
         return Err(fail("bodies move along z but have no z; add a z column".into()));
     }
 
-    let mut notices = Vec::new();
     let unused = columns
         .iter()
         .filter(|column| column.role.is_none() && column.numeric && column.heading != "_");
@@ -161,14 +175,14 @@ pub(super) fn assemble(path: &Path, mut columns: Vec<Column>) -> Result<Table, F
     let still =
         (0..dimension).filter(|&a| get(Role::Velocity(a)).or(get(Role::Momentum(a))).is_none());
     let still: Vec<_> = still.map(|axis| ["vx", "vy", "vz"][axis]).collect();
-    if !still.is_empty() && (still.len() < dimension || !unused.is_empty()) {
+    if orbits.is_none() && !still.is_empty() && (still.len() < dimension || !unused.is_empty()) {
         notices.push(format!("{} not given, and so 0", still.join(", ")));
     }
     let edges: Vec<f64> = (0..dimension).filter_map(|a| Some(get(Role::Edge(a))?[0])).collect();
     if !edges.is_empty() && edges.len() < dimension {
         return Err(fail("the box needs an edge for each axis: box_x, box_y, box_z".into()));
     }
-    Ok(Table {
+    let table = Table {
         dimension,
         masses,
         positions,
@@ -178,6 +192,10 @@ pub(super) fn assemble(path: &Path, mut columns: Vec<Column>) -> Result<Table, F
         charges: get(Role::Charge).cloned(),
         softenings: get(Role::Softening).cloned(),
         periodic_box: (!edges.is_empty()).then_some(edges),
+        radii: get(Role::Radius).cloned(),
+        orbits,
         notices,
-    })
+        ..Table::default()
+    };
+    systems.iter().try_fold(table, |table, labels| table.grouped(labels)).map_err(fail)
 }

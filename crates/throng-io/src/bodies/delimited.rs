@@ -102,6 +102,10 @@ pub(super) fn store(
             None => column.numeric = column.numeric || number::is_number(field),
             Some(role) if role.is_text() => column.texts.push(clean(field).to_owned()),
             Some(Role::Time) if !number::is_number(field) => {}
+            Some(Role::Radius) if mark.read(field).is_err() => column.give_up(),
+            Some(Role::Element(_)) if field.is_empty() || field.eq_ignore_ascii_case("nan") => {
+                column.numbers.push(f64::NAN)
+            }
             Some(_) => mark.read(field).and_then(|value| column.push(value)).map_err(|cause| {
                 FileError::invalid(path, cause).at_line(line).at_column(&column.heading)
             })?,

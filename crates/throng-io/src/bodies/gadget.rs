@@ -209,6 +209,7 @@ fn add(table: &mut Table, particles: &Particles, common_mass: Option<f64>) -> Re
     }));
     append(&mut table.charges, numbers(&["Charges"], 1)?, before, count);
     append(&mut table.softenings, numbers(&["Softenings"], 1)?, before, count);
+    append(&mut table.radii, numbers(&["Radii"], 1)?, before, count);
     append(&mut table.names, particles.texts("Names", count)?, before, count);
     let species =
         particles.texts("Species", count)?.unwrap_or_else(|| vec![name.to_owned(); count]);
@@ -243,12 +244,13 @@ pub fn write_hdf5(table: &Table, out: &mut impl Write) -> io::Result<()> {
                 vectors.flat_map(|v| [v[0], v[1], v.get(2).copied().unwrap_or(0.0)]).collect();
             group.create_dataset(name).with_f64_data(&spatial).with_shape(&[count.into(), 3]);
         }
-        let ids: Vec<u64> = bodies.clone().map(|body| body as u64 + 1).collect();
+        let ids: Vec<u64> = bodies.clone().map(|body| table.id(body) as u64 + 1).collect();
         group.create_dataset("ParticleIDs").with_u64_data(&ids);
         let numbers = [
             ("Masses", Some(&table.masses)),
             ("Charges", table.charges.as_ref()),
             ("Softenings", table.softenings.as_ref()),
+            ("Radii", table.radii.as_ref()),
         ];
         for (name, all) in numbers {
             all.inspect(|all| _ = group.create_dataset(name).with_f64_data(&all[bodies.clone()]));

@@ -20,8 +20,7 @@ const USUAL: [&str; 7] = ["mass", "x", "y", "z", "vx", "vy", "vz"];
 /// How many of `names` have a meaning, or 0 if the positions are not among them.
 pub(super) fn known(names: &[impl AsRef<str>]) -> usize {
     let roles = Role::of_all(&names[..names.len().min(MAX_COLUMNS)]);
-    let placed = [0, 1].iter().all(|&axis| roles.contains(&Some(Role::Position(axis))));
-    if placed { roles.iter().flatten().count() } else { 0 }
+    if Role::place_bodies(&roles) { roles.iter().flatten().count() } else { 0 }
 }
 
 /// The columns that `names` stand for, unless they leave a doubt.
@@ -36,7 +35,7 @@ pub(super) fn named(names: &[String], notices: &mut Vec<String>) -> Result<Vec<C
     }
     columns::check(&columns)?;
     let has_unit = |column: &Column| {
-        column.role.is_some()
+        column.role.is_some_and(|role| !matches!(role, Role::Element(_)))
             && (column.heading.contains(['(', '[', '/']) || Role::of(&column.heading).is_none())
     };
     notices.extend(columns.iter().any(has_unit).then(|| UNITS.to_owned()));
@@ -129,7 +128,10 @@ pub(super) fn find(
     } else if let Some((line, names)) = found {
         return Ok((named(&names, notices).map_err(|cause| doubt(line, cause))?, false));
     } else if let Some((line, _)) = header {
-        return Err(doubt(*line, "no header names the columns x and y".into()));
+        return Err(doubt(
+            *line,
+            "no header names the columns x and y, or mass and a for orbits".into(),
+        ));
     }
     let columns = usual(width).map_err(|cause| doubt(layout.first_line, cause))?;
     if let Some((line, text)) = other_order(layout) {
@@ -199,7 +201,7 @@ fn listed(layout: &TextLayout) -> Option<(u64, Vec<String>)> {
         .filter_map(|&(line, text)| numbered(text).map(|(at, name)| (at, (line, name))))
         .collect();
     let in_turn = each.len() == width && each.keys().last().is_some_and(|&last| last <= width);
-    let name = |(_, text): &(u64, &str)| match Role::of_all(&[text])[0] {
+    let name = |(_, text): &(u64, &str)| match Role::alone(text) {
         Some(_) => text.trim().to_owned(),
         None => text.split([' ', '\t', ',', ':']).next().unwrap_or_default().to_owned(),
     };

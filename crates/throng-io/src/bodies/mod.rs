@@ -11,8 +11,10 @@ mod horizons;
 mod lammps;
 mod moments;
 mod numpy;
+mod orbits;
 mod recognise;
 mod role;
+mod rows;
 mod saved;
 mod tipsy;
 pub(crate) mod write;
@@ -20,8 +22,10 @@ mod xyz;
 
 #[cfg(feature = "hdf5")]
 pub use gadget::write_hdf5;
+pub use orbits::Orbits;
 pub use recognise::{Options, read, read_with};
-pub use write::write_csv;
+pub(crate) use rows::Roster;
+pub use write::{csv_text, write_csv};
 
 /// The most bodies that [`read`] accepts.
 pub const MAX_BODIES: usize = 10_000_000;
@@ -50,6 +54,14 @@ pub struct Table {
     pub charges: Option<Vec<f64>>,
     /// `[n]`: each body's softening length.
     pub softenings: Option<Vec<f64>>,
+    /// `[n]`: how near to its centre another body must come to touch each.
+    pub radii: Option<Vec<f64>>,
+    /// `[n]`: the number that stays with each body while others come and go. Without them, it is its row.
+    pub ids: Option<Vec<usize>>,
+    /// What each system of an ensemble is called. They are of equal size, and follow one another.
+    pub systems: Option<Vec<String>>,
+    /// The bodies' orbits, which then stand in a file in place of their positions and velocities.
+    pub orbits: Option<Orbits>,
     /// `[d]`: the edges of a periodic box. The positions need not lie inside it. An infinite edge
     /// leaves its axis open.
     pub periodic_box: Option<Vec<f64>>,
@@ -80,13 +92,14 @@ impl Table {
             ("velocities", Some(&self.velocities), n * d),
             ("charges", self.charges.as_ref(), n),
             ("softenings", self.softenings.as_ref(), n),
+            ("radii", self.radii.as_ref(), n),
             ("box edges", self.periodic_box.as_ref(), d),
         ];
         let texts = [("names", &self.names), ("species", &self.species)];
         let lengths =
             numbers.iter().map(|&(what, values, want)| (what, values.map(Vec::len), want));
         let lengths = lengths.chain(texts.map(|(what, all)| (what, all.as_ref().map(Vec::len), n)));
-        for (what, found, want) in lengths {
+        for (what, found, want) in lengths.chain([("ids", self.ids.as_ref().map(Vec::len), n)]) {
             if let Some(found) = found.filter(|&found| found != want) {
                 return Err(format!("the {what} have {found} values, but {n} bodies need {want}"));
             }
@@ -103,7 +116,11 @@ impl Table {
     /// Checks a table from a binary file, whose values no column has checked.
     fn checked(self) -> Result<Self, String> {
         self.validate()?;
-        let sizes = [("mass", Some(&self.masses)), ("softening", self.softenings.as_ref())];
+        let sizes = [
+            ("mass", Some(&self.masses)),
+            ("softening", self.softenings.as_ref()),
+            ("radius", self.radii.as_ref()),
+        ];
         for (what, values) in sizes {
             if let Some(at) = values.into_iter().flatten().position(|&value| value < 0.0) {
                 return Err(format!("the {what} of body {at} is negative"));

@@ -91,7 +91,7 @@ fn last_frame<'a>(
     if bodies < before {
         let cause = format!(
             "the last frame has {bodies} bodies, but the one before has {before}; the file may be \
-             cut short, so remove this frame"
+             cut short, so remove this frame. If bodies have merged or left, start from a checkpoint or from --final"
         );
         return Err(FileError::invalid(path, cause).at_line(start));
     }

@@ -34,7 +34,7 @@ fn whole_table(path: &Path, array: &Array, names: Option<&[String]>) -> Result<T
         match column.role {
             None => column.numeric = true,
             Some(role) => {
-                fill(path, column, &values).map_err(advise)?;
+                fill(path, column, &values, None).map_err(advise)?;
                 if role.is_text() {
                     column.texts = column.numbers.iter().map(f64::to_string).collect();
                 }
@@ -48,11 +48,19 @@ fn whole_table(path: &Path, array: &Array, names: Option<&[String]>) -> Result<T
     Ok(table)
 }
 
-fn fill(path: &Path, column: &mut Column, values: &Array) -> Result<(), FileError> {
+/// Adds those of `values` that are `present`, or else all.
+fn fill(
+    path: &Path,
+    column: &mut Column,
+    values: &Array,
+    present: Option<&[bool]>,
+) -> Result<(), FileError> {
     if values.shape()[0] > MAX_BODIES {
         return Err(FileError::invalid(path, columns::too_many()));
     }
-    values.to_f64().into_iter().enumerate().try_for_each(|(index, value)| {
+    let is_present =
+        |(index, _): &(usize, f64)| present.is_none_or(|all| all.get(*index) != Some(&false));
+    values.to_f64().into_iter().enumerate().filter(is_present).try_for_each(|(index, value)| {
         column.push(value).map_err(|cause| {
             FileError::invalid(path, format!("at index {index}, {cause}"))
                 .at_column(&column.heading)
@@ -73,6 +81,20 @@ pub(super) fn read_archive(path: &Path, given: Option<&[String]>) -> Result<Tabl
     }
     let (mut columns, mut notices, mut edges, mut count) = (Vec::new(), Vec::new(), None, None);
     let mut labels = Vec::new();
+    let is_trajectory =
+        ["step", "time", "masses"].iter().all(|name| names.contains(&name.to_string()))
+            && archive.stored("positions").is_some_and(|(shape, _)| shape.len() == 3);
+    // There, the masses may change from frame to frame, and that of an absent body is NaN.
+    let at_last = |array: Array| match *array.shape() {
+        [frames @ (1..), _] if is_trajectory => array.index(0, frames - 1).unwrap_or(array),
+        _ => array,
+    };
+    let masses = is_trajectory.then(|| archive.read("masses")).transpose()?.map(at_last);
+    let present: Option<Vec<bool>> =
+        masses.map(|all| all.to_f64().iter().map(|mass| !mass.is_nan()).collect());
+    if present.as_ref().is_some_and(|all| all.contains(&false)) {
+        notices.push("the bodies whose mass is NaN in the last frame are left out".into());
+    }
     for name in &names {
         let key = name.to_lowercase();
         let (scalar, vector) =
@@ -90,11 +112,19 @@ pub(super) fn read_archive(path: &Path, given: Option<&[String]>) -> Result<Tabl
             column.texts = texts;
             labels.push(column);
             continue;
+        } else if scalar == Some(Role::System) {
+            let mut column = Column::new(name, scalar);
+            column.texts = archive.read(name)?.to_f64().iter().map(f64::to_string).collect();
+            labels.push(column);
+            continue;
         } else if scalar.is_none_or(Role::is_text) && vector.is_none() {
             notices.push(format!("the array {} is not used", quoted(name)));
             continue;
         }
         let mut array = archive.read(name)?;
+        if vector.is_none() {
+            array = at_last(array);
+        }
         if let [frames @ (1..), _, _] = *array.shape() {
             notices.push(format!("{} has {frames} frames, and the last is used", quoted(name)));
             array = array.index(0, frames - 1).unwrap_or(array);
@@ -124,14 +154,18 @@ pub(super) fn read_archive(path: &Path, given: Option<&[String]>) -> Result<Tabl
         }
         for (role, values) in parts {
             let mut column = Column::new(name, Some(role));
-            values.iter().try_for_each(|values| fill(path, &mut column, values))?;
+            values
+                .iter()
+                .try_for_each(|values| fill(path, &mut column, values, present.as_deref()))?;
             columns.push(column);
         }
         columns::check_twins(&columns).map_err(fail)?;
     }
     columns::check(&columns).map_err(fail)?;
-    for label in labels {
+    for mut label in labels {
         if count.is_some_and(|(_, rows)| rows == label.texts.len()) {
+            let mut present = present.iter().flatten();
+            label.texts.retain(|_| present.next() != Some(&false));
             columns.push(label);
         } else {
             notices.push(format!("the array {} is not used", quoted(&label.heading)));

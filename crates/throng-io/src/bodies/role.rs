@@ -1,5 +1,7 @@
 //! What the heading of a column means.
 
+use super::orbits::{self, Element};
+
 const LENGTHS: &str =
     "m km cm mm um µm nm pm ang angstrom angstroms å bohr au pc kpc mpc ly rsun meters metres";
 const TIMES: &str = "s sec ms us ns ps fs h hr d day days yr year years kyr myr gyr";
@@ -32,9 +34,12 @@ pub(super) enum Role {
     Edge(usize),
     Charge,
     Softening,
+    Radius,
+    Element(Element),
     Time,
     Name,
     Species,
+    System,
 }
 
 impl Role {
@@ -47,6 +52,8 @@ impl Role {
             "softening" | "softenings" | "soft" | "eps" | "softeninglength" => {
                 Some(Self::Softening)
             }
+            "radius" | "radii" => Some(Self::Radius),
+            "system" => Some(Self::System),
             "time" => Some(Self::Time),
             "name" | "names" | "label" | "body" | "object" | "planet" => Some(Self::Name),
             "species" | "type" | "element" | "symbol" | "symbols" => Some(Self::Species),
@@ -63,11 +70,22 @@ impl Role {
         let plain: Vec<_> = headings.iter().map(|heading| Self::of(heading.as_ref())).collect();
         let with_unit =
             |heading: &str| Self::before_unit(heading).filter(|role| !plain.contains(&Some(*role)));
-        plain
+        let mut roles: Vec<_> = plain
             .iter()
             .zip(headings)
             .map(|(role, heading)| role.or_else(|| with_unit(heading.as_ref())))
-            .collect()
+            .collect();
+        // Only collisions need a radius, so a doubt about it leaves the rest of the table readable.
+        if roles.iter().filter(|&&role| role == Some(Self::Radius)).count() > 1 {
+            roles.iter_mut().for_each(|role| _ = role.take_if(|role| *role == Self::Radius));
+        }
+        orbits::recognise(headings, &mut roles);
+        roles
+    }
+
+    /// The meaning of a heading that may end in a unit.
+    pub fn alone(heading: &str) -> Option<Self> {
+        Self::of(heading).or_else(|| Self::before_unit(heading))
     }
 
     fn before_unit(heading: &str) -> Option<Self> {
@@ -108,7 +126,14 @@ impl Role {
         }
     }
 
+    /// Whether these `roles` say where the bodies are.
+    pub fn place_bodies(roles: &[Option<Self>]) -> bool {
+        let has = |role| roles.contains(&Some(role));
+        (has(Self::Position(0)) && has(Self::Position(1)))
+            || (has(Self::Element(Element::Axis)) && has(Self::Mass))
+    }
+
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Name | Self::Species)
+        matches!(self, Self::Name | Self::Species | Self::System)
     }
 }

@@ -43,11 +43,13 @@ pub(super) fn read(path: &Path) -> Result<Table, FileError> {
         species,
         charges: take("charges"),
         softenings: take("softenings"),
+        radii: take("radii"),
         periodic_box: take("box"),
         notices: vec![format!(
             "the bodies are those of a checkpoint at step {steps}; its time, force and integrator \
              are not used, as they would be by `resume`"
         )],
+        ..Table::default()
     };
     table.checked().map_err(fail)
 }

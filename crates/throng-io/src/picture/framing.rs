@@ -101,14 +101,15 @@ impl Framing {
     pub fn add(&mut self, moment: &Moment) {
         let points: &Vec<_> = &moment.bodies.iter().map(|body| body[0]).collect();
         let heaviest = points[self.massive().next().unwrap_or(0)];
-        for massive in &mut self.massive {
+        for massive in self.massive.iter_mut().filter(|massive| moment.has(massive.body)) {
             let [x, y, _] = points[massive.body];
             massive.visited = union(massive.visited, [[x; 2], [y; 2]]);
-            let distance = (x - heaviest[0]).hypot(y - heaviest[1]);
+            let distance = (x - heaviest[0]).hypot(y - heaviest[1]).max(0.0);
             massive.distances[usize::from(self.frames > 0)..].fill(distance);
         }
         self.frames += 1;
-        if (self.frames - 1).trailing_zeros() < self.thinnings {
+        let points: &Vec<_> = &points.iter().copied().filter(|point| !point[0].is_nan()).collect();
+        if points.is_empty() || (self.frames - 1).trailing_zeros() < self.thinnings {
             return;
         }
         let first = *self.first.get_or_insert_with(|| bounds(points));

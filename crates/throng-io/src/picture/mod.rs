@@ -11,12 +11,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use framing::{Framing, View};
-pub use plot::{energy_error, radial_distribution};
+pub use plot::{energy_error, points, radial_distribution};
 use reel::{Moment, Reel};
 use scene::Scene;
 use trails::Trails;
 
-use crate::bodies::Table;
+use crate::bodies::{Roster, Table};
 use crate::{AtomicFile, FileError};
 
 /// The most frames in a GIF. Further ones only make the trails smoother.
@@ -32,7 +32,7 @@ pub fn snapshot(path: &Path, time: f64, table: &Table) -> Result<(), FileError> 
 /// A picture of a run, seen along z.
 ///
 /// Frames wait in an unnamed file, at 48 bytes a body, so that one view can be fitted to them all.
-/// Sizes, colours, names and the periodic box come from the first frame.
+/// A body's size, colour and name come from its first frame, and the periodic box from the first of all.
 #[derive(Debug)]
 pub struct Film {
     path: PathBuf,
@@ -40,7 +40,7 @@ pub struct Film {
     size: [u16; 2],
     reel: Reel,
     frames: usize,
-    first: Table,
+    roster: Roster,
     times: [f64; 2],
     framing: Framing,
     broken: bool,
@@ -66,7 +66,7 @@ impl Film {
             size,
             reel,
             frames: 0,
-            first: Table::default(),
+            roster: Roster::default(),
             times: [0.0; 2],
             framing: Framing::default(),
             broken: false,
@@ -82,21 +82,27 @@ impl Film {
         Ok(Self { size: [width, height], ..self })
     }
 
-    /// Adds a frame, which must have as many bodies as the first.
+    /// Adds a frame, which must have as many bodies as the first, unless they have ids.
     pub fn push(&mut self, time: f64, table: &Table) -> Result<(), FileError> {
         table.validate().map_err(|cause| FileError::invalid(&self.path, cause))?;
-        if self.frames == 0 {
-            (self.first, self.times[0]) = (table.clone(), time);
-            self.first.periodic_box.take_if(|edges| edges.iter().all(|edge| edge.is_infinite()));
-        }
-        if table.is_empty() || table.len() != self.first.len() {
+        let known = self.roster.0.len();
+        if (known == 0 && table.is_empty())
+            || (known > 0 && table.ids.is_none() && table.len() != known)
+        {
             let cause = "every frame needs the same number of bodies, and at least one";
             return Err(FileError::invalid(&self.path, cause));
         }
-        if self.frames == 0 {
-            self.framing = Framing::new(&table.masses);
+        self.roster.enrol(table);
+        let all = &mut self.roster.0;
+        // Bodies that come later may lack the texts that the first ones have, or the other way round.
+        for texts in [&mut all.names, &mut all.species].into_iter().flatten() {
+            texts.resize(all.masses.len(), String::new());
         }
-        let moment = Moment::new(time, table, self.first.periodic_box.as_deref());
+        if self.frames == 0 {
+            all.periodic_box.take_if(|edges| edges.iter().all(|edge| edge.is_infinite()));
+            (self.framing, self.times[0]) = (Framing::new(&all.masses), time);
+        }
+        let moment = Moment::new(time, table, all);
         self.framing.add(&moment);
         (self.frames, self.times[1]) = (self.frames + 1, time);
         let written = self.reel.push(&moment);
@@ -126,13 +132,14 @@ impl Film {
     }
 
     fn render(&mut self, out: impl Write, stop: &mut dyn FnMut() -> bool) -> io::Result<bool> {
-        let edges = self.first.periodic_box.as_deref();
+        let all = &self.roster.0;
+        let edges = all.periodic_box.as_deref();
         let bounds = [0, 1].map(|axis| match edges.map(|edges| edges[axis]) {
             Some(edge) if edge.is_finite() => [0.0, edge],
             _ => self.framing.bounds()[axis],
         });
         let view = View::new(bounds, self.size);
-        let scene = Scene::new(&self.first, view, self.framing.massive());
+        let scene = Scene::new(all, view, self.framing.massive());
         let mut trails = Trails::new(view, &scene.hues, &scene.prominent, edges);
         let [start, end] = self.times;
         let resolution = if start == end { end.abs() } else { (end - start).abs() } / 100.0;
@@ -142,7 +149,7 @@ impl Film {
         };
 
         let (frames, animated, mut read) = (self.frames, self.animated, self.reel.play()?);
-        let mut now = Moment::new(start, &self.first, edges);
+        let mut now = Moment::new(start, all, all);
         read(&mut now)?;
         let (mut before, mut played) = (now.clone(), 0);
         // Plays on to frame `last`, unless it is stopped.

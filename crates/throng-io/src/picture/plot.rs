@@ -1,8 +1,8 @@
-//! The plots of relative energy error against time, and of g(r).
+//! The plots of relative energy error against time, of g(r), and of any points.
 
 use std::path::Path;
 
-use super::canvas::{BLUE, Canvas, GREY, PURE, label, round_step};
+use super::canvas::{BLUE, Canvas, GREY, LETTER_WIDTH, PURE, brighten, label, round_step};
 use crate::{AtomicFile, FileError};
 
 const SIZE: [u16; 2] = [960, 540];
@@ -68,7 +68,67 @@ pub fn radial_distribution(path: &Path, samples: &[(f64, f64)]) -> Result<(), Fi
     plot.write(path, samples.iter().map(|&(r, g)| (r, y(g))))
 }
 
-/// The axes around one curve.
+/// Writes a PNG of named `groups` of `(x, y)` points, each in its own colour, with the `texts` of
+/// the title, the horizontal axis and the vertical one.
+pub fn points(
+    path: &Path,
+    texts: [&str; 3],
+    groups: &[(&str, Vec<(f64, f64)>)],
+) -> Result<(), FileError> {
+    let all = || groups.iter().flat_map(|(_, points)| points);
+    if groups.len() > GREY.into()
+        || all().next().is_none()
+        || !all().all(|(x, y)| x.abs() < 1e300 && y.abs() < 1e300)
+    {
+        let cause = format!("a plot needs at least one point, all finite, in up to {GREY} groups");
+        return Err(FileError::invalid(path, cause));
+    }
+    let [span, [low, high]] = [0, 1].map(|axis| {
+        let values = || all().map(|&(x, y)| [x, y][axis]);
+        let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+        let margin =
+            (0.03 * (high - low)).max(1e-9 * high.abs()).max(if high > low { 0.0 } else { 0.5 });
+        [low - margin, high + margin]
+    });
+    let (step, y) = (round_step((high - low) / 4.0), |y: f64| {
+        BOTTOM - (BOTTOM - TOP) * ((y - low) / (high - low)) as f32
+    });
+    let levels = (0..12)
+        .map(|level| ((low / step).ceil() + f64::from(level)) * step)
+        .filter(|&level| level <= high);
+    let title = format!("{}: {} against {}", texts[0], texts[2], texts[1]);
+    let plot = Plot {
+        texts: [&title, "", texts[1]],
+        span,
+        levels: levels.map(|level| (y(level), label(level, step))).collect(),
+    };
+    let (mut canvas, mut legend) = (plot.axes(), LEFT);
+    let radius = (120.0 / (all().count() as f32).sqrt()).clamp(1.0, 4.0);
+    let dot = |canvas: &mut Canvas, at, radius: f32, hue| {
+        canvas.around(at, radius + 0.5, |pixel, [x, y]| {
+            brighten(pixel, hue, PURE * (radius + 0.5 - x.hypot(y)).clamp(0.0, 1.0))
+        });
+    };
+    for ((name, points), hue) in groups.iter().zip((0..GREY).cycle().skip(BLUE.into())) {
+        points
+            .iter()
+            .for_each(|point| dot(&mut canvas, [plot.x(point.0), y(point.1)], radius, hue));
+        if !name.is_empty() {
+            dot(&mut canvas, [legend + 4.0, TOP - 9.0], 4.0, hue);
+            canvas.text([legend + 14.0, TOP - 19.0], 0.0, name);
+            legend += 34.0 + LETTER_WIDTH * name.chars().count() as f32;
+        }
+    }
+    save(path, &canvas)
+}
+
+fn save(path: &Path, canvas: &Canvas) -> Result<(), FileError> {
+    let mut file = AtomicFile::create(path)?;
+    canvas.write_png(&mut file).map_err(|error| FileError::io(path, "write", &error))?;
+    file.commit()
+}
+
+/// The axes of a plot.
 struct Plot<'a> {
     /// The title, a remark beside it, and the name of the horizontal axis.
     texts: [&'a str; 3],
@@ -79,11 +139,19 @@ struct Plot<'a> {
 }
 
 impl Plot<'_> {
-    /// Draws the curve through `points`: each a value along the span, and a height on the canvas.
-    fn write(self, path: &Path, points: impl Iterator<Item = (f64, f32)>) -> Result<(), FileError> {
-        let Self { texts: [title, remark, axis], span: [start, end], levels } = self;
-        let length = if end > start { end - start } else { 1.0 };
-        let x = |value: f64| LEFT + (RIGHT - LEFT) * ((value - start) / length) as f32;
+    fn length(&self) -> f64 {
+        let [start, end] = self.span;
+        if end > start { end - start } else { 1.0 }
+    }
+
+    /// Where a `value` along the span lies on the canvas.
+    fn x(&self, value: f64) -> f32 {
+        LEFT + (RIGHT - LEFT) * ((value - self.span[0]) / self.length()) as f32
+    }
+
+    fn axes(&self) -> Canvas {
+        let Self { texts: [title, remark, axis], span: [start, _], ref levels } = *self;
+        let (length, x) = (self.length(), |value| self.x(value));
         let mut canvas = Canvas::new(SIZE);
         canvas.text([LEFT, 18.0], 0.0, title);
         canvas.text([RIGHT, 18.0], 1.0, remark);
@@ -91,7 +159,7 @@ impl Plot<'_> {
         for (y, text) in levels {
             let y = y.floor() + 0.5;
             canvas.line([LEFT, y], [RIGHT, y], 1.0, GREY, 0.14);
-            canvas.text([LEFT - 10.0, y - 10.0], 1.0, &text);
+            canvas.text([LEFT - 10.0, y - 10.0], 1.0, text);
         }
         let step = round_step(length / 4.0);
         let ticks = (0..12).map(|tick| ((start / step).ceil() + f64::from(tick)) * step);
@@ -102,12 +170,15 @@ impl Plot<'_> {
         }
         canvas.line([LEFT, TOP], [LEFT, BOTTOM], 1.0, GREY, 0.5);
         canvas.line([LEFT, BOTTOM], [RIGHT, BOTTOM], 1.0, GREY, 0.5);
-        let mut previous = None;
-        for point in points.map(|(value, y)| [x(value), y]) {
+        canvas
+    }
+
+    /// Draws the curve through `points`: each a value along the span, and a height on the canvas.
+    fn write(self, path: &Path, points: impl Iterator<Item = (f64, f32)>) -> Result<(), FileError> {
+        let (mut canvas, mut previous) = (self.axes(), None);
+        for point in points.map(|(value, y)| [self.x(value), y]) {
             canvas.line(previous.replace(point).unwrap_or(point), point, 1.8, BLUE, PURE);
         }
-        let mut file = AtomicFile::create(path)?;
-        canvas.write_png(&mut file).map_err(|error| FileError::io(path, "write", &error))?;
-        file.commit()
+        save(path, &canvas)
     }
 }

@@ -17,6 +17,10 @@ pub(super) struct Scene<'a> {
 /// Where a body is on the canvas, and its z.
 type Place = (Point, f64);
 
+fn is_present((_, z): &Place) -> bool {
+    !z.is_nan()
+}
+
 impl<'a> Scene<'a> {
     pub fn new(first: &'a Table, view: View, massive: impl Iterator<Item = usize>) -> Self {
         let mut hues = hues(first);
@@ -61,7 +65,9 @@ impl<'a> Scene<'a> {
         let zoom = f32::from(canvas.size[0].min(canvas.size[1])) / 640.0;
         let largest = if bodies.len() <= 20 { 4.5 } else { 1.5 };
         let heaviest = bodies.iter().map(|&body| masses[body]).fold(f64::MIN_POSITIVE, f64::max);
-        for (rank, &body) in bodies.iter().enumerate() {
+        for (rank, &body) in
+            bodies.iter().enumerate().filter(|(_, body)| is_present(&places[**body]))
+        {
             let (at, weight) = (places[body].0, (masses[body] / heaviest).max(0.0).powf(0.25));
             let radius = zoom * (2.5 + largest * weight as f32);
             canvas.around(at, 4.0 * radius, |pixel, [x, y]| {
@@ -85,7 +91,8 @@ impl<'a> Scene<'a> {
     fn starlight(&self, canvas: &mut Canvas, places: &[Place]) {
         let mut sky = Canvas::new(canvas.size);
         let gain = (sky.pixels.len() as f32 / 80.0 / places.len() as f32).min(3.0);
-        for (&(at, _), &hue) in places.iter().zip(&self.hues) {
+        for (&(at, _), &hue) in places.iter().zip(&self.hues).filter(|(place, _)| is_present(place))
+        {
             sky.around(at, 2.0, |pixel, [x, y]| {
                 let light = gain * (-1.1 * (x * x + y * y)).exp();
                 *pixel = (if 3.0 * light > pixel.1 { hue } else { pixel.0 }, pixel.1 + light);
@@ -117,7 +124,8 @@ impl<'a> Scene<'a> {
         let radius = ((if lengths.len() < 3 { 0.36 } else { 0.22 } * spacing * self.view.scale)
             as f32)
             .clamp(0.8, f32::from(canvas.size[1]) / 30.0 + 1.0);
-        let mut order: Vec<usize> = (0..places.len()).collect();
+        let mut order: Vec<usize> =
+            (0..places.len()).filter(|&body| is_present(&places[body])).collect();
         order.sort_by(|&a, &b| places[a].1.total_cmp(&places[b].1));
         for body in order {
             let (at, z) = places[body];

@@ -111,7 +111,7 @@ fn curve(
     let leads = |velocity| pixels(sum(chord, -dt, velocity)) <= 0.45 * pixels(chord) + 2.0;
     // An overdamped integrator may keep no velocities, which leaves nothing to judge by.
     let resolved = [early, late] == [[0.0; 3]; 2] || (leads(early) && leads(late));
-    (resolved && chord[0].abs().max(chord[1].abs()) < longest)
+    (resolved && from.has(body) && to.has(body) && chord[0].abs().max(chord[1].abs()) < longest)
         .then(|| [start, sum(start, dt / 3.0, early), sum(end, -dt / 3.0, late), end])
 }
 

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::Crc;
 
-/// The format of the text that is written, and the only one that is read.
-const VERSION: u64 = 1;
+/// The newest format of the text. It adds [`Bookmark::columns`] to format 1.
+const VERSION: u64 = 2;
 
 /// The part of a file that holds its frames so far.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,9 +48,11 @@ pub(super) fn foreign() -> io::Error {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bookmark {
     pub frames: u64,
-    /// The checksum of what every frame must share.
+    /// The checksum of what the next frame must share with the last.
     pub layout: u32,
     pub extent: Extent,
+    /// The checksum of what it must share if its bodies may change.
+    pub columns: Option<u32>,
 }
 
 impl Bookmark {
@@ -60,12 +62,17 @@ impl Bookmark {
         });
         let unreadable = || "the bookmark is not one that `Trajectory::save` gave".to_owned();
         let sum = |number: u64| u32::try_from(number).map_err(|_| unreadable());
+        let bookmark = |frames, layout, length, checksum, columns| {
+            let extent = Extent { length, checksum: sum(checksum)? };
+            Ok(Self { frames, layout: sum(layout)?, extent, columns })
+        };
         match numbers.as_deref() {
-            Some(&[VERSION, frames, layout, length, checksum]) if frames > 0 => Ok(Self {
-                frames,
-                layout: sum(layout)?,
-                extent: Extent { length, checksum: sum(checksum)? },
-            }),
+            Some(&[1, frames @ 1..=u64::MAX, layout, length, checksum]) => {
+                bookmark(frames, layout, length, checksum, None)
+            }
+            Some(&[2, frames @ 1..=u64::MAX, layout, length, checksum, columns]) => {
+                bookmark(frames, layout, length, checksum, Some(sum(columns)?))
+            }
             Some(&[version, ..]) if version > VERSION => Err(format!(
                 "its bookmark has format {version}, but this Throng reads up to format {VERSION}; \
                  use a newer Throng"
@@ -77,7 +84,9 @@ impl Bookmark {
 
 impl fmt::Display for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { frames, layout, extent: Extent { length, checksum } } = self;
-        write!(f, "trajectory {VERSION} {frames} {layout} {length} {checksum}")
+        let Self { frames, layout, extent: Extent { length, checksum }, columns } = self;
+        let version = if columns.is_some() { VERSION } else { 1 };
+        write!(f, "trajectory {version} {frames} {layout} {length} {checksum}")?;
+        columns.iter().try_for_each(|columns| write!(f, " {columns}"))
     }
 }

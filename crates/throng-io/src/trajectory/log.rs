@@ -73,7 +73,7 @@ impl LogWriter {
     pub fn save(&mut self) -> Result<String, FileError> {
         self.attempt(GrowingText::save)?;
         let (layout, extent) = (layout(self.header), self.text.extent());
-        Ok(Bookmark { frames: self.rows, layout, extent }.to_string())
+        Ok(Bookmark { frames: self.rows, layout, extent, columns: None }.to_string())
     }
 
     /// Completes the file and moves it into place. Dropping a writer that was never saved leaves no trace.

@@ -24,10 +24,8 @@ pub struct Writer {
     path: PathBuf,
     output: Output,
     frames: u64,
-    /// The number of bodies and the columns of the first frame.
-    columns: (usize, String),
-    /// What the bookmark says of the first frame.
-    layout: u32,
+    /// The layout of the last frame.
+    layout: Layout,
     /// Whether a frame was written only in part.
     broken: bool,
 }
@@ -64,23 +62,43 @@ impl Format {
 }
 
 impl Output {
-    fn extent(&self) -> Extent {
+    /// The frames so far. Those of an archive take in its `attributes` from format 2 on.
+    fn extent(&self, attributes: bool) -> Extent {
         match self {
             Self::Xyz(text) | Self::Csv(text) => text.extent(),
-            Self::Npz(spool) => spool.extent(),
+            Self::Npz(spool) => spool.extent(attributes),
             Self::Vtk(series) => series.extent(),
         }
     }
 
-    /// The checksum of what all frames must share with `table`.
-    fn layout(&self, table: &Table) -> u32 {
-        let mut sum = flate2::Crc::new();
-        sum.update(format!("{} {}", table.len(), write::csv_header(table)).as_bytes());
+    fn layout(&self, table: &Table) -> Layout {
+        let (mut whole, mut columns) = (flate2::Crc::new(), flate2::Crc::new());
+        let header = write::csv_header(table);
+        whole.update(format!("{} {header}", table.len()).as_bytes());
+        columns.update(header.as_bytes());
         if let Self::Npz(_) = self {
-            let fixed = npz::fixed(table).into_iter().filter_map(|(_, values)| values);
-            fixed.for_each(|values| sum.update(&npz::little_endian(values)));
+            let arrays =
+                npz::attributes(table).map(|(_, values)| values).chain(&table.periodic_box);
+            arrays.for_each(|values| whole.update(&npz::little_endian(values)));
+            table.periodic_box.iter().for_each(|edges| columns.update(&npz::little_endian(edges)));
         }
-        sum.sum()
+        Layout { whole: whole.sum(), columns: Some(columns.sum()) }
+    }
+}
+
+/// Checksums of what frames must share.
+#[derive(Clone, Copy, Debug, Default)]
+struct Layout {
+    /// That of the columns and the bodies.
+    whole: u32,
+    /// That of the columns alone, which a bookmark of format 1 lacks.
+    columns: Option<u32>,
+}
+
+impl Layout {
+    /// Whether `table`, which has this layout, may come after `before`. Only bodies that have ids may change.
+    fn follows(self, before: Self, table: &Table) -> bool {
+        self.whole == before.whole || table.ids.is_some() && self.columns == before.columns
     }
 }
 
@@ -102,8 +120,13 @@ impl Writer {
             Format::Vtk => vtk::Series::new(path, AtomicFile::create(path)?).map(Output::Vtk),
         };
         let output = output.map_err(|error| FileError::io(path, "write", &error))?;
-        let (path, columns) = (path.to_owned(), Default::default());
-        Ok(Self { path, output, frames: 0, columns, layout: 0, broken: false })
+        Ok(Self {
+            path: path.to_owned(),
+            output,
+            frames: 0,
+            layout: Layout::default(),
+            broken: false,
+        })
     }
 
     /// Goes on from where [`save`](Self::save) gave `bookmark`, with frames of the bodies in `table`.
@@ -113,7 +136,8 @@ impl Writer {
     pub fn resume(path: &Path, bookmark: &str, table: &Table) -> Result<Self, FileError> {
         let bookmark =
             Bookmark::parse(bookmark).map_err(|cause| FileError::invalid(path, cause))?;
-        let Bookmark { frames, layout, extent } = bookmark;
+        let Bookmark { frames, layout: whole, extent, columns } = bookmark;
+        let layout = Layout { whole, columns };
         let (format, text) = (prepare(path)?, || GrowingText::resume(path, "", extent.length));
         if atomic::replaceable(path).is_none() {
             return Err(FileError::invalid(path, "a pipe or a device cannot be continued"));
@@ -125,18 +149,28 @@ impl Writer {
             Format::Vtk => vtk::Series::resume(path, bookmark).map(Output::Vtk),
         };
         let output = output
-            .and_then(|output| extent.verify(output.extent()).map(|()| output))
+            .and_then(|output| extent.verify(output.extent(columns.is_some())).map(|()| output))
             .map_err(|error| FileError::io(path, "continue", &error))?;
-        if output.layout(table) != layout {
+        if !output.layout(table).follows(layout, table) {
             let cause = "cannot continue it: the bodies differ from those in it, in number, in their \
                          columns or in the precision of their masses; name a new file for the rest of the run";
             return Err(FileError::invalid(path, cause));
         }
-        let columns = (table.len(), write::csv_header(table));
-        Ok(Self { path: path.to_owned(), output, frames, columns, layout, broken: false })
+        Ok(Self { path: path.to_owned(), output, frames, layout, broken: false })
     }
 
-    /// Adds a frame, which must have the same bodies and extras as the first.
+    /// Fails unless the format can hold orbital elements.
+    pub fn check_orbits(&self) -> Result<(), FileError> {
+        match self.output {
+            Output::Csv(_) => Ok(()),
+            _ => Err(FileError::invalid(
+                &self.path,
+                "orbital elements are written as CSV, so the name must end in .csv",
+            )),
+        }
+    }
+
+    /// Adds a frame, which must have the columns of the one before and, unless it has ids, its bodies.
     pub fn push(&mut self, step: u64, time: f64, table: &Table) -> Result<(), FileError> {
         let refuse = |cause: &str| FileError::invalid(&self.path, format!("step {step}: {cause}"));
         table.validate().map_err(|cause| refuse(&cause))?;
@@ -146,12 +180,11 @@ impl Writer {
         if self.broken {
             return Err(refuse("an earlier frame could not be written"));
         }
-        let (first, columns) = (self.frames == 0, (table.len(), write::csv_header(table)));
-        if first {
-            (self.columns, self.layout) = (columns, self.output.layout(table));
-        } else if columns != self.columns {
+        let (first, layout) = (self.frames == 0, self.output.layout(table));
+        if !(first || layout.follows(self.layout, table)) {
             return Err(refuse("the bodies or their columns differ from those of the first frame"));
         }
+        self.layout = layout;
         let written = match &mut self.output {
             Output::Xyz(text) => {
                 xyz::frame(text, step, time, table).and_then(|()| text.end_frame())
@@ -176,8 +209,9 @@ impl Writer {
             Output::Vtk(series) => series.save(&self.path).map_err(fail),
         };
         self.broken = saved.is_err();
-        let (frames, layout, extent) = (self.frames, self.layout, self.output.extent());
-        saved.map(|()| Bookmark { frames, layout, extent }.to_string())
+        let Layout { whole: layout, columns } = self.layout;
+        let (frames, extent) = (self.frames, self.output.extent(columns.is_some()));
+        saved.map(|()| Bookmark { frames, layout, extent, columns }.to_string())
     }
 
     /// Completes the file and moves it into place. Dropping a writer that was never saved leaves no trace.
@@ -212,8 +246,9 @@ fn csv_frame(
         writeln!(out, "step,time,id,{}", write::csv_header(table))?;
     }
     (0..table.len()).try_for_each(|body| {
-        write!(out, "{step},{time:?},{body},")?;
-        write::csv_row(table, body, out)
+        write!(out, "{step},{time:?},{},", table.id(body))?;
+        write::csv_row(table, body, out)?;
+        writeln!(out)
     })
 }
 

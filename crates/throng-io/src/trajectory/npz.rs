@@ -1,31 +1,38 @@
 //! Trajectories as NumPy archives. An array in a zip file cannot grow, so the growing arrays wait in
 //! unnamed files, and each save writes the whole archive anew.
+//!
+//! A body's place in each array is its id, and holds NaN in the frames that lack it. Masses and the
+//! like are stored once if they never change, and otherwise for each frame.
 
+use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use flate2::CrcWriter;
-use rawzip::{ZipArchive, ZipArchiveWriter};
+use rawzip::ZipArchiveWriter;
 
 use super::bookmark::{Extent, foreign};
+use crate::array::Npz;
 use crate::atomic::{folder_of, replaceable};
-use crate::bodies::Table;
+use crate::bodies::{Roster, Table};
 use crate::{AtomicFile, FileError};
 
-/// The name, type and rank of each array that grows. Every number has 8 bytes.
-const GROWING: [(&str, &str, usize); 4] =
-    [("step", "<u8", 1), ("time", "<f8", 1), ("positions", "<f8", 3), ("velocities", "<f8", 3)];
-/// The bytes before the numbers of each array.
-const HEADER_BYTES: usize = 128;
+type Waiting = BufWriter<CrcWriter<File>>;
 
 #[derive(Debug)]
 pub(super) struct Spool {
-    growing: [BufWriter<CrcWriter<File>>; 4],
+    /// The steps, the times, the positions and the velocities, in numbers of 8 bytes.
+    growing: [Waiting; 4],
+    /// The ids and then the attributes of each stretch of frames in which they stay the same.
+    records: Waiting,
+    /// The frames and the bodies of each such stretch, and the record of the last.
+    stretches: Vec<[usize; 2]>,
+    record: Vec<f64>,
     frames: usize,
     /// The frames that this spool last put in the archive.
     packed: usize,
-    first: Table,
+    roster: Roster,
 }
 
 impl Spool {
@@ -33,46 +40,61 @@ impl Spool {
         // Beside the output, because the system's temporary folder is often memory.
         let file =
             || tempfile::tempfile_in(folder_of(path)).map(CrcWriter::new).map(BufWriter::new);
-        let growing = [file()?, file()?, file()?, file()?];
-        Ok(Self { growing, frames: 0, packed: 0, first: Table::default() })
+        let (growing, records) = ([file()?, file()?, file()?, file()?], file()?);
+        let (stretches, record, roster) = Default::default();
+        Ok(Self { growing, records, stretches, record, frames: 0, packed: 0, roster })
     }
 
-    /// Takes up the first `frames` of the archive at `path`, which are of the bodies in `table`.
+    /// Takes up the first `frames` of the archive at `path`, whose columns are those of `table`.
     pub fn resume(path: &Path, frames: u64, table: &Table) -> io::Result<Self> {
-        let mut spool = Self { frames: frames as usize, first: table.clone(), ..Self::new(path)? };
-        let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
-        let zip = ZipArchive::from_file(File::open(path)?, &mut buffer).map_err(|_| foreign())?;
-        let mut entries = zip.entries(&mut buffer);
-        for (file, (_, _, rank)) in spool.growing.iter_mut().zip(GROWING) {
-            let place = entries.next_entry().ok().flatten().ok_or_else(foreign)?.wayfinder();
-            let mut array = zip.get_entry(place).map_err(|_| foreign())?.reader();
-            array.read_exact(&mut [0; HEADER_BYTES]).map_err(|_| foreign())?;
-            let numbers = if rank == 1 { 1 } else { table.positions.len() as u64 };
-            let bytes = frames.saturating_mul(8 * numbers);
-            if io::copy(&mut array.take(bytes), file)? != bytes {
-                return Err(foreign());
-            }
-            file.flush()?;
+        drop(File::open(path)?);
+        let (mut spool, archive) = (Self::new(path)?, Npz::open(path).map_err(|_| foreign())?);
+        let texts = |name, own: &Option<_>| {
+            own.as_ref().map(|_| archive.read_texts(name).map_err(|_| foreign())).transpose()
+        };
+        let (names, species) = (texts("names", &table.names)?, texts("species", &table.species)?);
+        let mut all = Table { names, species, ..table.clone() };
+        for frame in 0..frames as usize {
+            let (step, time) = read_frame(&archive, frame, &mut all).ok_or_else(foreign)?;
+            let present: Vec<_> = (0..all.len()).filter(|&id| !all.masses[id].is_nan()).collect();
+            spool.push(step, time, &all.pick(&present))?;
         }
-        Ok(spool)
+        spool.flush().map(|()| spool)
     }
 
-    /// The growing arrays as of the last save.
-    pub fn extent(&self) -> Extent {
-        let sums = self.growing.iter().map(|file| file.get_ref().crc().sum());
+    fn flush(&mut self) -> io::Result<()> {
+        self.growing.iter_mut().chain([&mut self.records]).try_for_each(Write::flush)
+    }
+
+    /// The growing arrays as of the last save, with or without the `attributes` in their checksum.
+    pub fn extent(&self, attributes: bool) -> Extent {
+        let files = self.growing.iter().chain(attributes.then_some(&self.records));
+        let sums = files.map(|file| file.get_ref().crc().sum());
+        let rows: usize = self.stretches.iter().map(|[frames, bodies]| frames * bodies).sum();
         Extent {
-            length: 16 * self.frames as u64 * (1 + self.first.positions.len() as u64),
+            length: 16 * (self.frames + rows * self.roster.0.dimension) as u64,
             checksum: sums.fold(0, |all: u32, sum| all.rotate_left(8) ^ sum),
         }
     }
 
     pub fn push(&mut self, step: u64, time: f64, table: &Table) -> io::Result<()> {
-        if self.frames == 0 {
-            self.first = table.clone();
-        } else if fixed(table) != fixed(&self.first) {
-            return Err(io::Error::other(
-                ".npz holds one set of masses, charges and box edges, but they changed",
-            ));
+        let mut table = Cow::Borrowed(table);
+        if table.ids.as_ref().is_some_and(|ids| !ids.is_sorted()) {
+            let mut rows: Vec<_> = (0..table.len()).collect();
+            rows.sort_by_key(|&row| table.id(row));
+            table = Cow::Owned(table.pick(&rows));
+        }
+        let ids = (0..table.len()).map(|row| table.id(row) as f64);
+        let record: Vec<_> =
+            ids.chain(attributes(&table).flat_map(|(_, all)| all.iter().copied())).collect();
+        match self.stretches.last_mut().filter(|_| record == self.record) {
+            Some([frames, _]) => *frames += 1,
+            None => {
+                self.records.write_all(&little_endian(&record))?;
+                self.stretches.push([1, table.len()]);
+                self.roster.enrol(&table);
+                self.record = record;
+            }
         }
         self.frames += 1;
         let [steps, times, positions, velocities] = &mut self.growing;
@@ -93,41 +115,122 @@ impl Spool {
         file.commit()
     }
 
+    /// Writes an array with each body in its place: the `attribute` of this index, or else `vectors`.
+    fn spread(
+        &self,
+        out: &mut dyn Write,
+        attribute: Option<usize>,
+        vectors: &mut dyn Read,
+    ) -> io::Result<()> {
+        let (all, mut records) = (&self.roster.0, rewound(&self.records)?);
+        let (width, columns) =
+            (attribute.map_or(all.dimension, |_| 1), 1 + attributes(all).count());
+        for &[frames, count] in &self.stretches {
+            let (mut record, mut next) =
+                (vec![[0; 8]; count * columns], vec![[0; 8]; count * width]);
+            records.read_exact(record.as_flattened_mut())?;
+            let mut row = vec![f64::NAN.to_le_bytes(); all.len() * width];
+            for _ in 0..if attribute.is_some() && self.stretches.len() == 1 { 1 } else { frames } {
+                match attribute {
+                    Some(index) => next.copy_from_slice(&record[(1 + index) * count..][..count]),
+                    None => vectors.read_exact(next.as_flattened_mut())?,
+                }
+                for (&id, numbers) in record.iter().zip(next.chunks(width)) {
+                    row[f64::from_le_bytes(id) as usize * width..][..width]
+                        .copy_from_slice(numbers);
+                }
+                out.write_all(row.as_flattened())?;
+            }
+        }
+        Ok(())
+    }
+
     fn pack(&mut self, out: impl Write) -> io::Result<()> {
-        let mut zip = ZipArchiveWriter::new(out);
-        let shape = [self.frames, self.first.len(), self.first.dimension];
-        for (file, (name, kind, rank)) in self.growing.iter_mut().zip(GROWING) {
-            file.flush()?;
-            // Reading it leaves the file at its end again, where the next frame belongs.
-            let mut file = file.get_ref().get_ref();
-            file.rewind()?;
-            add(&mut zip, name, kind, &shape[..rank], file)?;
+        self.flush()?;
+        let (mut zip, all) = (ZipArchiveWriter::new(out), &self.roster.0);
+        let shape = [self.frames, all.len(), all.dimension];
+        for (file, (name, kind)) in self.growing.iter().zip([("step", "<u8"), ("time", "<f8")]) {
+            add(&mut zip, name, kind, &shape[..1], |out| {
+                io::copy(&mut rewound(file)?, out).map(drop)
+            })?;
         }
-        for (name, values) in fixed(&self.first) {
+        for (file, name) in self.growing[2..].iter().zip(["positions", "velocities"]) {
+            add(&mut zip, name, "<f8", &shape, |out| self.spread(out, None, &mut rewound(file)?))?;
+        }
+        for (index, (name, _)) in attributes(all).enumerate() {
+            let shape = &shape[usize::from(self.stretches.len() == 1)..2];
+            add(&mut zip, name, "<f8", shape, |out| {
+                self.spread(out, Some(index), &mut io::empty())
+            })?;
+        }
+        let systems = all
+            .systems
+            .as_ref()
+            .map(|_| (0..all.len()).map(|body| (body / all.each()) as f64).collect());
+        for (name, values) in [("box", &all.periodic_box), ("system", &systems)] {
             let Some(values) = values else { continue };
-            add(&mut zip, name, "<f8", &[values.len()], &little_endian(values)[..])?;
+            add(&mut zip, name, "<f8", &[values.len()], |out| {
+                out.write_all(&little_endian(values))
+            })?;
         }
-        for (name, texts) in [("names", &self.first.names), ("species", &self.first.species)] {
+        for (name, texts) in [("names", &all.names), ("species", &all.species)] {
             let Some(texts) = texts else { continue };
             let width = texts.iter().map(|text| text.chars().count()).fold(1, usize::max);
             let padded = texts
                 .iter()
                 .flat_map(|text| text.chars().chain(std::iter::repeat('\0')).take(width));
             let bytes: Vec<u8> = padded.flat_map(|c| u32::from(c).to_le_bytes()).collect();
-            add(&mut zip, name, &format!("<U{width}"), &[texts.len()], &bytes[..])?;
+            add(&mut zip, name, &format!("<U{width}"), &[texts.len()], |out| {
+                out.write_all(&bytes)
+            })?;
         }
         zip.finish().map(drop).map_err(io::Error::other)
     }
 }
 
-/// The arrays that are stored once.
-pub(super) fn fixed(table: &Table) -> [(&str, Option<&Vec<f64>>); 4] {
-    [
-        ("masses", Some(&table.masses)),
-        ("charges", table.charges.as_ref()),
-        ("softenings", table.softenings.as_ref()),
-        ("box", table.periodic_box.as_ref()),
-    ]
+/// Reads `file` from its start. Reading all of it leaves it at its end again, where the next frame belongs.
+fn rewound(file: &Waiting) -> io::Result<BufReader<&File>> {
+    let mut file = file.get_ref().get_ref();
+    file.rewind().map(|()| BufReader::new(file))
+}
+
+/// The arrays that have one number for each body.
+pub(super) fn attributes(table: &Table) -> impl Iterator<Item = (&'static str, &Vec<f64>)> {
+    let extras =
+        [("charges", &table.charges), ("softenings", &table.softenings), ("radii", &table.radii)];
+    let extras = extras.into_iter().filter_map(|(name, values)| Some((name, values.as_ref()?)));
+    [("masses", &table.masses)].into_iter().chain(extras)
+}
+
+/// Sets the numbers of `table` to those of all ids in this `frame`, and gives its step and its time.
+fn read_frame(archive: &Npz, frame: usize, table: &mut Table) -> Option<(u64, f64)> {
+    // The numbers of one frame have this `rank`, and an array of no more serves all frames.
+    let read = |name: &str, rank: usize| -> Option<Vec<f64>> {
+        let (shape, bytes) = archive.stored(name)?;
+        let length =
+            shape.iter().rev().take(rank).try_fold(1_usize, |all, &side| all.checked_mul(side))?;
+        let start = if shape.len() > rank { frame.checked_mul(length)? } else { 0 };
+        let numbers = bytes.as_chunks::<8>().0.get(start..)?.get(..length)?;
+        Some(numbers.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect())
+    };
+    (table.positions, table.velocities) = (read("positions", 2)?, read("velocities", 2)?);
+    table.masses = read("masses", 1)?;
+    let count = table.len();
+    table.ids = Some((0..count).collect());
+    for (name, values) in [
+        ("charges", &mut table.charges),
+        ("softenings", &mut table.softenings),
+        ("radii", &mut table.radii),
+    ] {
+        if let Some(values) = values {
+            *values = read(name, 1).filter(|values| values.len() == count)?;
+        }
+    }
+    let fits = [&table.positions, &table.velocities]
+        .iter()
+        .all(|all| all.len() == count * table.dimension)
+        && [&table.names, &table.species].into_iter().flatten().all(|all| all.len() == count);
+    fits.then_some((read("step", 0)?[0].to_bits(), read("time", 0)?[0]))
 }
 
 pub(super) fn little_endian(values: &[f64]) -> Vec<u8> {
@@ -139,17 +242,17 @@ fn add(
     name: &str,
     kind: &str,
     shape: &[usize],
-    mut data: impl Read,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
     let name = format!("{name}.npy");
     let (mut entry, config) = zip.new_file(name.as_str()).start().map_err(io::Error::other)?;
     let mut out = config.wrap(&mut entry);
     let shape: String = shape.iter().map(|len| format!("{len},")).collect();
     let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({shape}), }}");
-    // Version 1.0, with 118 bytes of header, so that the data starts at `HEADER_BYTES`.
+    // Version 1.0, with 118 bytes of header, so that the data starts at byte 128.
     out.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
     writeln!(out, "{header:<117}")?;
-    io::copy(&mut data, &mut out)?;
+    write(&mut out)?;
     let (_, summary) = out.finish().map_err(io::Error::other)?;
     entry.finish(summary).map(drop).map_err(io::Error::other)
 }

@@ -164,8 +164,14 @@ fn grid(out: &mut impl Write, table: &Table) -> io::Result<()> {
     writeln!(out, "</Cells>\n<PointData Scalars=\"mass\" Vectors=\"velocity\">")?;
     array(out, "Float64", "mass", 1, &table.masses)?;
     array(out, "Float64", "velocity", 3, (0..n).flat_map(|i| spatial(&table.velocities, d, i)))?;
-    for (name, values) in [("charge", &table.charges), ("softening", &table.softenings)] {
+    for (name, values) in
+        [("charge", &table.charges), ("softening", &table.softenings), ("radius", &table.radii)]
+    {
         values.iter().try_for_each(|values| array(out, "Float64", name, 1, values))?;
+    }
+    table.ids.iter().try_for_each(|ids| array(out, "Int64", "id", 1, ids))?;
+    if table.systems.is_some() {
+        array(out, "Int64", "system", 1, (0..n).map(|body| body / table.each()))?;
     }
     if let Some(species) = &table.species {
         array(out, "Int64", "species", 1, crate::bodies::number_kinds(species))?;

@@ -18,7 +18,8 @@ pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -
     let chemical = |all: &&Vec<String>| all.iter().all(|kind| KNOWN.contains(kind.as_str()));
     let symbols = table.species.as_ref().filter(chemical);
     let types = table.species.as_ref().filter(|_| symbols.is_none());
-    let numbers = [("charge", &table.charges), ("softening", &table.softenings)];
+    let numbers =
+        [("charge", &table.charges), ("softening", &table.softenings), ("radius", &table.radii)];
     let numbers = numbers.map(|(name, values)| Some((name, values.as_ref()?)));
     let texts = [types.map(|all| ("type", all)), table.names.as_ref().map(|all| ("name", all))];
 
@@ -35,6 +36,8 @@ pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -
     write!(out, "Properties=species:S:1:pos:R:3:velo:R:3:momenta:R:3:masses:R:1")?;
     numbers.iter().flatten().try_for_each(|(name, _)| write!(out, ":{name}:R:1"))?;
     texts.iter().flatten().try_for_each(|(name, _)| write!(out, ":{name}:S:1"))?;
+    table.ids.iter().try_for_each(|_| write!(out, ":id:I:1"))?;
+    table.systems.iter().try_for_each(|_| write!(out, ":system:I:1"))?;
     let d = table.dimension;
     let pbc = periods.map(|period| if period.is_some() { "T" } else { "F" }).join(" ");
     writeln!(out, " Time={time:?} step={step} dimension={d} pbc=\"{pbc}\"")?;
@@ -52,6 +55,8 @@ pub(super) fn frame(out: &mut impl Write, step: u64, time: f64, table: &Table) -
                 .replace(|c: char| c.is_whitespace() || c.is_control() || "\"#".contains(c), "_");
             write!(out, " {}", if word.is_empty() { "_" } else { &word })?;
         }
+        table.ids.iter().try_for_each(|ids| write!(out, " {}", ids[body]))?;
+        table.systems.iter().try_for_each(|_| write!(out, " {}", body / table.each()))?;
         writeln!(out)?;
     }
     Ok(())

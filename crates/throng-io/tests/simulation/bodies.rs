@@ -139,7 +139,8 @@ proptest! {
             charges: Some(numbers[3..5].into()),
             softenings: Some(sizes[5..7].into()),
             periodic_box: Some(vec![0.1; dimension]),
-            notices: Vec::new(),
+            radii: Some(sizes[3..5].into()),
+            ..Table::default()
         };
         // Unlike `==`, the digits tell 0 from -0.
         prop_assert_eq!(format!("{:?}", read("a.csv", csv(&table)).unwrap()), format!("{table:?}"));

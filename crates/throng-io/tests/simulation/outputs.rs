@@ -1,5 +1,6 @@
 //! Trajectories, checkpoints, pictures and the replacing of files.
 
+mod changing;
 mod continuing;
 #[cfg(feature = "pictures")]
 mod pictures;

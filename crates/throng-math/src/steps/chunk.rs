@@ -32,6 +32,9 @@ pub(super) struct Packing<E> {
     pub width: usize,
     /// The elements in a buffer, which are whole registers.
     pub length: usize,
+    /// The bodies of a system that have mass, and whether each lane holds a system of its own.
+    pub sources: usize,
+    pub across: bool,
     /// What the noise of each body is multiplied by, if there is any.
     pub noise: Vec<E>,
     /// The external field that is added to each force, if there is one.
@@ -97,15 +100,32 @@ impl<E: Element> Packing<E> {
                     Stage::Noise { to } => {
                         self.draw::<S>(stages, step, chunk, &mut data[self.span(to)])
                     }
-                    Stage::Watch { accelerations } => {
+                    Stage::Scale { values, factors } => {
+                        let [values, factors] = self.both(data, [values, factors]);
+                        values.iter_mut().zip(factors).for_each(|(x, factor)| *x = *x * *factor);
+                    }
+                    Stage::Kepler { to, from, term, table } => {
+                        self.kepler::<S>(data, [to, from], stages.factors[term], table);
+                    }
+                    Stage::Perturbation { accelerations, positions, table } => {
+                        self.perturbation::<S>(data, [accelerations, positions], table);
+                    }
+                    Stage::Jacobi { to, from, back, table } => {
+                        self.jacobi::<S>(data, [to, from], back, table);
+                    }
+                    Stage::Lookout { table } => {
+                        chunk.health.marked |= self.look_out::<S>(data, stages.lookout, table);
+                    }
+                    Stage::Watch { accelerations, velocities } => {
+                        let watched = [Buffer::WATCHED, accelerations, velocities];
                         let [dt, typical] = stages.watch;
                         let hard =
                             exceeds::<S>(&data[self.span(accelerations)], dt, HARD * typical);
                         if hard || chunk.wary {
                             if chunk.wary
-                                && self.may_be_unresolved::<S>(stages.watch, accelerations, data)
+                                && self.may_be_unresolved::<S>(stages.watch, watched, data)
                             {
-                                self.mark(stages.watch, accelerations, chunk, data);
+                                self.mark(stages.watch, watched, chunk, data);
                             }
                             self.sum::<S>(data, Buffer::WATCHED, Some(accelerations), (&[], &[]));
                             chunk.wary = hard;
@@ -193,7 +213,7 @@ impl<E: Element> Packing<E> {
     fn may_be_unresolved<S: Register<Element = E>>(
         &self,
         [dt, typical]: [f64; 2],
-        accelerations: Buffer,
+        watched: [Buffer; 3],
         data: &[E],
     ) -> bool {
         if self.width < S::LANES || self.dimension > 3 {
@@ -204,9 +224,7 @@ impl<E: Element> Packing<E> {
             for first in (pack..pack + self.width).step_by(S::LANES) {
                 let mut axes = [[zero; 3]; 3];
                 for (axis, values) in axes[..self.dimension].iter_mut().enumerate() {
-                    for (value, buffer) in
-                        values.iter_mut().zip([Buffer::WATCHED, accelerations, Buffer::VELOCITIES])
-                    {
+                    for (value, buffer) in values.iter_mut().zip(watched) {
                         *value =
                             Pack::load(&data[buffer.0 * self.length + first + axis * self.width..]);
                     }
@@ -223,14 +241,14 @@ impl<E: Element> Packing<E> {
     fn mark(
         &self,
         [dt, typical]: [f64; 2],
-        accelerations: Buffer,
+        watched: [Buffer; 3],
         chunk: &mut Chunk,
         data: &mut [E],
     ) {
         for slot in 0..self.seating.chunk {
             let offset = self.offset(slot);
             let axes = (0..self.dimension).map(|axis| {
-                [Buffer::WATCHED, accelerations, Buffer::VELOCITIES]
+                watched
                     .map(|buffer| data[buffer.0 * self.length + offset + axis * self.width].into())
             });
             if is_unresolved::<f64>(axes, dt, typical) {

@@ -7,7 +7,7 @@ pub struct Health {
     pub in_reach: bool,
     /// Whether everything that was stored is finite.
     pub finite: bool,
-    /// Whether a watch has marked a body.
+    /// Whether a watch or a lookout has marked a body.
     pub marked: bool,
 }
 

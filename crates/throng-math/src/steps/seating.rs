@@ -5,6 +5,9 @@
 pub struct Census<'a> {
     /// The number of independent systems.
     pub systems: usize,
+    /// The number of those that they were taken from. The seating goes by it, so that a system's
+    /// sums keep their order when others are left out.
+    pub kin: usize,
     /// The number of bodies in each.
     pub each: usize,
     /// If some bodies of the one system have no mass: all bodies, with those last.

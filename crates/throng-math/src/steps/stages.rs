@@ -32,6 +32,44 @@ impl Buffer {
     }
 }
 
+/// Buffers that each hold one number for each body, along their first axis, from this one on. Only
+/// the runs that need them have them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Table(pub Buffer);
+
+/// What a buffer of a [`Table`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// The body's share of the mass of its system.
+    Share,
+    /// Its radius.
+    Radius,
+    /// The two counts of a [`Stage::Lookout`].
+    SinceFirst,
+    /// See [`SinceFirst`](Self::SinceFirst).
+    SinceLast,
+    /// G times its own mass and that which it orbits, or 0 for the first body of a system.
+    Mu,
+    /// Its place among the sources, or [`Table::LAST`] if it has no mass.
+    Place,
+    /// Minus one over the share of the mass that it orbits, or 1 for the first body.
+    Scale,
+    /// Minus its share of the mass that [`Mu`](Self::Mu) counts, or 1 for the first body.
+    Weight,
+}
+
+impl Table {
+    /// The number of its buffers.
+    pub const LENGTH: usize = 8;
+    /// A place after all others.
+    pub const LAST: f64 = 1e9;
+
+    /// The buffer of `entry`.
+    pub const fn of(self, entry: Entry) -> Buffer {
+        Buffer(self.0.0 + entry as usize)
+    }
+}
+
 /// One operation on whole buffers. Its numbers are apart, so that it can key a cache of kernels.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -43,7 +81,19 @@ pub enum Stage {
     /// Standard normal numbers, each over the root of its body's mass. A step has one at most.
     Noise { to: Buffer },
     /// Marks the bodies whose accelerations [the step did not resolve](super::is_unresolved).
-    Watch { accelerations: Buffer },
+    Watch { accelerations: Buffer, velocities: Buffer },
+    /// Multiplies each number by its like in another buffer.
+    Scale { values: Buffer, factors: Buffer },
+    /// Moves positions and velocities along Kepler's orbits, for the time that is the factor of a `term`.
+    Kepler { to: [Buffer; 2], from: [Buffer; 2], term: usize, table: Table },
+    /// Takes the pull of those orbits out of some accelerations.
+    Perturbation { accelerations: Buffer, positions: Buffer, table: Table },
+    /// Turns vectors into Jacobi's, or back. The first body of a system then stands for its centre
+    /// of mass, each other one is taken from the centre of those before it, and one without mass
+    /// from that of all. The buffers differ.
+    Jacobi { to: Buffer, from: Buffer, back: bool, table: Table },
+    /// [Counts](crate::orbits::count_since) the looks since a body might have had an event.
+    Lookout { table: Table },
 }
 
 /// A list of stages with their numbers.
@@ -65,6 +115,8 @@ pub struct Stages {
     pub elapsed: f64,
     /// For a watch: the length of the step, and a speed that is typical of the bodies.
     pub watch: [f64; 2],
+    /// For a lookout: the length of the step, and the distances of an approach and of an escape.
+    pub lookout: [f64; 3],
     /// Whether drifts and kicks keep their residuals.
     pub compensated: bool,
 }
@@ -102,6 +154,14 @@ impl Stages {
     /// Adds `velocities × dt` to the positions.
     pub fn drift(&mut self, velocities: Buffer, dt: f64) {
         self.advance(Buffer::POSITIONS, Buffer::RESIDUALS[0], velocities, dt);
+        self.elapsed += dt;
+    }
+
+    /// Sets `to` to the positions and velocities that Kepler's orbits lead to `from` these in `dt`.
+    pub fn kepler(&mut self, to: [Buffer; 2], from: [Buffer; 2], dt: f64, table: Table) {
+        self.list.push(Stage::Kepler { to, from, term: self.rates.len(), table });
+        self.rates.push(from[1]);
+        self.factors.push(dt);
         self.elapsed += dt;
     }
 
@@ -160,10 +220,36 @@ impl Stages {
             }
             Stage::Force { to, positions, .. } => [vec![positions], vec![to]],
             Stage::Noise { to } => [Vec::new(), vec![to]],
-            Stage::Watch { accelerations } => [
-                vec![accelerations, Buffer::VELOCITIES, Buffer::WATCHED, Buffer::MARKS],
+            Stage::Watch { accelerations, velocities } => [
+                vec![accelerations, velocities, Buffer::WATCHED, Buffer::MARKS],
                 vec![Buffer::WATCHED, Buffer::MARKS],
             ],
+            Stage::Scale { values, factors } => [vec![values, factors], vec![values]],
+            Stage::Kepler { to, from: [x, v], table, .. } => {
+                [vec![x, v, table.of(Entry::Mu)], to.to_vec()]
+            }
+            Stage::Perturbation { accelerations, positions, table } => {
+                [vec![accelerations, positions, table.of(Entry::Mu)], vec![accelerations]]
+            }
+            Stage::Jacobi { to, from, back, table } => {
+                let weights = if back { Entry::Weight } else { Entry::Share };
+                let [weights, place, scale] =
+                    [weights, Entry::Place, Entry::Scale].map(|entry| table.of(entry));
+                [vec![from, weights, place, scale], vec![to]]
+            }
+            Stage::Lookout { table } => {
+                let counts = [Entry::SinceFirst, Entry::SinceLast].map(|entry| table.of(entry));
+                let constants = [Entry::Share, Entry::Radius].map(|entry| table.of(entry));
+                let state = [Buffer::POSITIONS, Buffer::VELOCITIES];
+                [[state, constants, counts].concat(), counts.to_vec()]
+            }
         }
+    }
+}
+
+impl Stage {
+    /// Whether a body needs the rows of the other bodies of its system, though it is no force.
+    pub fn spans_systems(&self) -> bool {
+        matches!(self, Self::Jacobi { .. } | Self::Lookout { .. })
     }
 }

@@ -53,11 +53,11 @@ impl<E: Precise> State<E> {
         pulls: Vec<Pull>,
         noise: &[f64],
     ) -> Result<Self, String> {
-        let (lanes, Census { systems, each, massive, .. }) = (isa.lanes::<E>(), *census);
+        let (lanes, Census { kin, each, massive, .. }) = (isa.lanes::<E>(), *census);
         let around = Pull::neighbourhood(&pulls);
         let (seating, width) = if pulls.is_empty() || dimension > 3 || around.is_some() {
             (Seating::together(census), 0)
-        } else if systems >= lanes.max(2) && (2..=FEW_ACROSS).contains(&each) {
+        } else if kin >= lanes.max(2) && (2..=FEW_ACROSS).contains(&each) {
             (Seating::across(census, ACROSS * lanes), ACROSS * lanes)
         } else if each <= FEW {
             (Seating::side_by_side(census, each.next_multiple_of(lanes), 1), lanes)
@@ -78,8 +78,17 @@ impl<E: Precise> State<E> {
         let (count, size) = (seating.bodies.len() / seating.chunk, seating.chunk);
         let length = (size * dimension).next_multiple_of(lanes);
         let noise = noise.iter().copied().map(E::narrow).collect();
-        let packing =
-            Packing { isa, seating, dimension, width: width.max(1), length, noise, field: None };
+        let packing = Packing {
+            isa,
+            seating,
+            dimension,
+            width: width.max(1),
+            length,
+            sources: massive,
+            across: width > lanes,
+            noise,
+            field: None,
+        };
         let offset = |&slot: &u32| {
             slot as usize / size * buffers * length + packing.offset(slot as usize % size)
         };
@@ -103,7 +112,8 @@ impl<E: Precise> State<E> {
         self
     }
 
-    /// Whether the force is taken in three passes over chunks, and not by the tiled sums.
+    /// Whether the force is taken in three passes over chunks, and not by the tiled sums. Only then
+    /// can it run the stages that [span systems](Stage::spans_systems).
     pub fn is_chunked(&self) -> bool {
         matches!(self.force, Force::Few(..))
     }
@@ -240,8 +250,10 @@ impl<E: Precise> WithRegister<E> for Block<'_, E> {
         };
         let size = data.len() / chunks.len();
         let work = || {
-            let cost = |stage| {
-                if let &Stage::Force { .. } = stage { few.pairs() } else { packing.length / 8 }
+            let cost = |stage: &Stage| match stage {
+                Stage::Force { .. } | Stage::Lookout { .. } => few.pairs(),
+                Stage::Kepler { .. } => 3 * packing.length,
+                _ => packing.length / 8,
             };
             (stages.list.iter().map(cost).sum::<usize>() * chunks.len())
                 .saturating_mul(steps as usize)

@@ -84,7 +84,8 @@ impl Case {
         order.sort_by_key(|&body| self.masses[body as usize] == 0.0);
         let massive = self.masses[..self.each].iter().filter(|&&mass| mass > 0.0).count();
         let order = (massive < self.each).then_some(&order[..]);
-        let census = Census { systems: self.systems, each: self.each, order, massive };
+        let census =
+            Census { systems: self.systems, kin: self.systems, each: self.each, order, massive };
         let mut state = State::new(isa, &census, self.dimension, 10, pulls, &[]).unwrap();
         for (buffer, rows) in STATE.into_iter().zip(&self.start) {
             state.load(buffer, &rows.iter().copied().map(E::narrow).collect::<Vec<_>>());

@@ -28,6 +28,9 @@ pub trait Resident<B: Backend>: Stepper + Send + Sync {
 
     /// What has happened since this was last asked, in one blocking read.
     fn health(&mut self) -> Result<Health>;
+
+    /// Whether it can run the stages that [span systems](throng_math::steps::Stage::spans_systems).
+    fn spans_systems(&self) -> bool;
 }
 
 /// What a [`Resident`] is made for. There is at least one body.

@@ -1,4 +1,4 @@
-//! What bodies keep through a run: masses, charges, softenings, species, names and their space.
+//! What bodies keep through a run: masses, charges, softenings, radii, species, names, ids and their space.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,11 +17,18 @@ pub(super) struct Attributes<B: ThrongBackend> {
     pub masses: Tensor<B, 2>,
     pub charges: Option<Tensor<B, 2>>,
     pub softenings: Option<Tensor<B, 2>>,
+    pub radii: Option<Tensor<B, 2>>,
     pub species: Option<Species<B>>,
     pub names: Option<Vec<String>>,
     pub sides: Option<Vec<f64>>,
     pub precision: Precision,
     pub systems: usize,
+    /// The number of systems that these were taken from.
+    pub kin: usize,
+    /// What a file called each system.
+    pub system_names: Option<Vec<String>>,
+    /// Each body's id, if they may differ from the rows, and the id of the next body that is added.
+    pub ids: Option<(Vec<usize>, usize)>,
     pub generic: bool,
     pub split: Option<Split<B>>,
     pub any_massless: bool,
@@ -39,6 +46,10 @@ impl<B: ThrongBackend> Attributes<B> {
             masses,
             charges: None,
             softenings: None,
+            radii: None,
+            kin: systems,
+            system_names: None,
+            ids: None,
             species: None,
             names: None,
             sides: None,
@@ -92,7 +103,7 @@ fn indices<B: ThrongBackend>(values: Vec<i64>, device: &B::Device) -> Tensor<B, 
 }
 
 impl<B: ThrongBackend> Bodies<B> {
-    fn changed(mut self, change: impl FnOnce(&mut Attributes<B>)) -> Self {
+    pub(super) fn changed(mut self, change: impl FnOnce(&mut Attributes<B>)) -> Self {
         change(Arc::make_mut(&mut self.attributes));
         self
     }
@@ -120,7 +131,7 @@ impl<B: ThrongBackend> Bodies<B> {
         let host = read(values.clone())?;
         if let Some(body) = host.iter().position(|&value| !value.is_finite() || value < least) {
             return Err(Error::Invalid(format!(
-                "body {body} has {} among the {what}; charges must be finite, and softenings finite and not negative",
+                "body {body} has {} among the {what}; charges must be finite, and masses, softenings and radii finite and not negative",
                 host[body]
             )));
         }
@@ -137,6 +148,23 @@ impl<B: ThrongBackend> Bodies<B> {
     pub fn with_softenings(self, softenings: Tensor<B, 1>) -> Result<Self> {
         let softenings = self.column("softenings", softenings, 0.0)?;
         Ok(self.changed(|attributes| attributes.softenings = softenings))
+    }
+
+    /// Gives each body a radius, for [collisions](super::Events): `[n]`.
+    pub fn with_radii(self, radii: Tensor<B, 1>) -> Result<Self> {
+        let radii = self.column("radii", radii, 0.0)?;
+        Ok(self.changed(|attributes| attributes.radii = radii))
+    }
+
+    /// The same bodies with other masses: `[n]`.
+    #[inline(never)]
+    pub fn with_masses(self, masses: Tensor<B, 1>) -> Result<Self> {
+        let weighed = Self::build(self.positions(), self.velocities(), masses, self.systems())?;
+        let Attributes { masses, split, any_massless, .. } =
+            Arc::unwrap_or_clone(weighed.attributes);
+        Ok(self.changed(|own| {
+            (own.masses, own.split, own.any_massless) = (masses, split, any_massless)
+        }))
     }
 
     /// Gives each body a species, such as an element's symbol.
@@ -185,6 +213,37 @@ impl<B: ThrongBackend> Bodies<B> {
     #[inline(never)]
     pub fn softenings(&self) -> Option<Tensor<B, 1>> {
         Some(reshaped(B::reshape, self.attributes.softenings.clone()?, [self.len()]))
+    }
+
+    /// The radii, if there are any: `[n]`.
+    #[inline(never)]
+    pub fn radii(&self) -> Option<Tensor<B, 1>> {
+        Some(reshaped(B::reshape, self.attributes.radii.clone()?, [self.len()]))
+    }
+
+    /// The number that stays with each body while others come and go in a simulation. At first it is the row.
+    pub fn ids(&self) -> Vec<usize> {
+        (0..self.len()).map(|row| self.id(row)).collect()
+    }
+
+    pub(super) fn id(&self, row: usize) -> usize {
+        self.attributes.ids.as_ref().map_or(row, |(ids, _)| ids[row])
+    }
+
+    /// The id of the next body that is added.
+    pub(super) fn next_id(&self) -> usize {
+        self.attributes.ids.as_ref().map_or(self.len(), |(_, next)| *next)
+    }
+
+    /// The bodies with these `ids`, of which none below `next` is given out again.
+    pub(super) fn with_ids(self, ids: Vec<usize>, next: usize) -> Self {
+        let next = ids.iter().map(|id| id + 1).fold(next, usize::max);
+        self.changed(|attributes| attributes.ids = Some((ids, next)))
+    }
+
+    /// The bodies with ids that stay with them when they are rearranged.
+    pub(super) fn identified(&self) -> Self {
+        self.clone().with_ids(self.ids(), self.next_id())
     }
 
     /// Each body's species, if there are any.

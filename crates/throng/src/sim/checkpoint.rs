@@ -9,14 +9,16 @@ use throng_io::bodies::Table;
 use throng_io::checkpoint::{self, Values};
 
 use super::clock::{Clock, Progress};
+use super::events::Conductor;
+use super::host::counted;
 use super::run::Run;
-use super::{Bodies, Record};
+use super::{Bodies, ForceLaw, Record};
 use crate::backend::{read, upload};
-use crate::{FileError, Precision, Result, ThrongBackend};
+use crate::{Error, FileError, Precision, Result, ThrongBackend};
 
 /// What the names of the integrator's arrays start with.
 const STATE: &str = "integrator.";
-/// What the names of the arrays start with that a run can go on without.
+/// What the names of the arrays start with that not every run has.
 const OPTIONAL: &str = "run.";
 
 /// All that a [`Simulation`](super::Simulation) needs to go on, apart from any device.
@@ -44,7 +46,7 @@ pub struct Checkpoint {
     clock: Clock,
     pub(super) force: Record,
     pub(super) integrator: Record,
-    /// What the scales and the lists were made for, and what the warnings go by.
+    /// What the scales and the lists were made for, what the warnings go by, each system's steps, and the events.
     optional: BTreeMap<String, Vec<f64>>,
     notes: String,
 }
@@ -53,6 +55,7 @@ pub struct Checkpoint {
 struct Stored {
     table: Table,
     residuals: Option<[Vec<f64>; 2]>,
+    next_id: usize,
     precision: Precision,
     systems: usize,
     generic: bool,
@@ -60,13 +63,10 @@ struct Stored {
 
 impl Stored {
     fn new<B: ThrongBackend>(bodies: &Bodies<B>) -> Result<Self> {
-        let residuals = match bodies.residuals() {
-            Some([positions, velocities]) => Some([read(positions)?, read(velocities)?]),
-            None => None,
-        };
         Ok(Self {
             table: bodies.to_table()?,
-            residuals,
+            residuals: bodies.host_residuals()?,
+            next_id: bodies.next_id(),
             precision: bodies.precision(),
             systems: bodies.systems(),
             generic: bodies.attributes.generic,
@@ -85,6 +85,8 @@ struct Header {
     equal_steps: u64,
     names: Option<Vec<String>>,
     species: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    system_names: Option<Vec<String>>,
     force: BTreeMap<String, String>,
     integrator: BTreeMap<String, String>,
     notes: String,
@@ -94,6 +96,7 @@ impl Checkpoint {
     #[inline(never)]
     pub(super) fn new<B: ThrongBackend>(
         run: &Run<B>,
+        conductor: &Conductor<B>,
         force: Record,
         integrator: Record,
     ) -> Result<Self> {
@@ -105,8 +108,10 @@ impl Checkpoint {
                 run.watch.first_energies.get().map_or(Vec::new(), |energies| energies.concat()),
             ),
             ("unresolved", run.watch.unresolved.iter().map(|&body| body as f64).collect()),
+            ("paces", run.paces.concat()),
         ];
-        let optional = optional.into_iter().filter(|(_, values)| !values.is_empty());
+        let optional =
+            optional.into_iter().chain(conductor.arrays()).filter(|(_, values)| !values.is_empty());
         Ok(Self {
             bodies: Stored::new(&run.bodies)?,
             steps: run.progress.steps,
@@ -132,8 +137,14 @@ impl Checkpoint {
         usable.then(|| upload(all.clone(), shape, &bodies.placement()))
     }
 
-    /// Sets the clock of `run`, and what its warnings go by.
-    pub(super) fn restore<B: ThrongBackend>(&self, run: &mut Run<B>) {
+    /// Sets the clock of `run`, and what its warnings go by. Gives its events.
+    pub(super) fn restore<B: ThrongBackend>(
+        &self,
+        run: &mut Run<B>,
+        force: &dyn ForceLaw<B>,
+    ) -> Result<Conductor<B>> {
+        let paces = self.optional.get("paces").filter(|all| all.len() == 2 * self.bodies.systems);
+        run.paces = paces.map_or(Vec::new(), |all| all.as_chunks().0.to_vec());
         run.progress = Progress { steps: self.steps, clock: self.clock };
         if let Some(energies) =
             self.optional.get("energies").filter(|all| all.len() == 2 * self.bodies.systems)
@@ -147,20 +158,29 @@ impl Checkpoint {
             .flatten()
             .map(|&body| body as usize)
             .collect();
+        Conductor::restored(&self.optional, run, force)
     }
 
     /// The saved bodies, on a device.
     #[inline(never)]
     pub fn bodies<B: ThrongBackend>(&self, device: &B::Device) -> Result<Bodies<B>> {
-        let Stored { table, residuals, precision, systems, generic } = self.bodies.clone();
-        Bodies::from_systems(table, systems, &(device, precision).into())?
-            .with_time(self.time())
+        let Stored { table, residuals, next_id, precision, generic, .. } = self.bodies.clone();
+        let ids = table.ids.clone();
+        let bodies = Bodies::from_table(table, &(device, precision).into())?.with_time(self.time());
+        ids.into_iter()
+            .fold(bodies, |bodies, ids| bodies.with_ids(ids, next_id))
             .restored(residuals, generic)
     }
 
     /// The same moment with other bodies, such as one rank's share of them.
     #[doc(hidden)]
     pub fn with_bodies<B: ThrongBackend>(self, bodies: &Bodies<B>) -> Result<Self> {
+        if self.optional.contains_key(Conductor::<B>::SETTINGS) {
+            return Err(Error::Unsupported(
+                "the checkpoint's run looks for events, which need all bodies in one process"
+                    .into(),
+            ));
+        }
         Ok(Self { bodies: Stored::new(bodies)?, optional: BTreeMap::new(), ..self })
     }
 
@@ -197,7 +217,7 @@ impl Checkpoint {
 
     /// Replaces `path`, atomically: after a full disk or a kill, the earlier file is still whole.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (Stored { table, residuals, precision, systems, generic }, clock) =
+        let (Stored { table, residuals, next_id, precision, systems, generic }, clock) =
             (&self.bodies, self.clock);
         let header = Header {
             precision: *precision,
@@ -208,11 +228,19 @@ impl Checkpoint {
             equal_steps: clock.count,
             names: table.names.clone(),
             species: table.species.clone(),
+            system_names: table
+                .systems
+                .clone()
+                .filter(|names| Some(names) != counted(*systems).as_ref()),
             force: self.force.settings.clone(),
             integrator: self.integrator.settings.clone(),
             notes: self.notes.clone(),
         };
         let clock = vec![clock.start, clock.lost, clock.step];
+        let ids = table
+            .ids
+            .as_ref()
+            .map(|ids| ids.iter().chain([next_id]).map(|&id| id as f64).collect());
         let named = [
             ("clock", Some(&clock)),
             ("masses", Some(&table.masses)),
@@ -220,6 +248,8 @@ impl Checkpoint {
             ("velocities", Some(&table.velocities)),
             ("charges", table.charges.as_ref()),
             ("softenings", table.softenings.as_ref()),
+            ("radii", table.radii.as_ref()),
+            ("ids", ids.as_ref()),
             ("box", table.periodic_box.as_ref()),
             ("position_residuals", residuals.as_ref().map(|parts| &parts[0])),
             ("velocity_residuals", residuals.as_ref().map(|parts| &parts[1])),
@@ -266,6 +296,7 @@ impl Checkpoint {
             || header.systems == 0
             || !n.is_multiple_of(header.systems)
             || header.systems > n.max(1)
+            || header.system_names.as_ref().is_some_and(|names| names.len() != header.systems)
             || header.steps.max(header.equal_steps) >> 63 != 0
         {
             return Err(refuse("its sizes do not fit together").into());
@@ -279,6 +310,10 @@ impl Checkpoint {
             values => Ok(values),
         };
         let (numbers, missing) = (n.saturating_mul(d), || refuse("an array is missing"));
+        // The id of the next body comes last.
+        let mut ids: Option<Vec<usize>> =
+            take("ids", n + 1)?.map(|ids| ids.iter().map(|&id| id as u32 as usize).collect());
+        let next_id = ids.as_mut().and_then(Vec::pop).unwrap_or(n);
         let table = Table {
             dimension: d,
             masses: take("masses", n)?.ok_or_else(missing)?,
@@ -289,7 +324,10 @@ impl Checkpoint {
             charges: take("charges", n)?,
             softenings: take("softenings", n)?,
             periodic_box: take("box", d)?,
-            notices: Vec::new(),
+            radii: take("radii", n)?,
+            ids,
+            systems: header.system_names.or_else(|| counted(header.systems)),
+            ..Table::default()
         };
         let residuals = take("position_residuals", numbers)?
             .zip(take("velocity_residuals", numbers)?)
@@ -305,6 +343,7 @@ impl Checkpoint {
             bodies: Stored {
                 table,
                 residuals,
+                next_id,
                 precision: header.precision,
                 systems: header.systems,
                 generic: header.generic,

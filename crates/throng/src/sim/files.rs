@@ -6,8 +6,8 @@ use std::path::Path;
 use throng_io::bodies::{self, Table};
 use throng_io::{AtomicFile, FileError};
 
-use super::Bodies;
-use crate::{Error, Placement, Result, ThrongBackend};
+use super::{Bodies, elements};
+use crate::{Placement, Result, ThrongBackend};
 
 /// The contents of a file of bodies, whose format is told from those contents.
 ///
@@ -41,7 +41,8 @@ impl BodiesFile {
         &self.0.notices
     }
 
-    /// The bodies on a device, with the file's charges, softenings, species, names and box.
+    /// The bodies on a device, with the file's charges, softenings, radii, species, names and box. A
+    /// column `system` makes them an ensemble.
     pub fn into_bodies<B: ThrongBackend>(self, on: impl Into<Placement<B>>) -> Result<Bodies<B>> {
         Bodies::from_table(self.0, &on.into())
     }
@@ -67,7 +68,10 @@ impl BodiesFile {
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct BodiesReader(bodies::Options);
+pub struct BodiesReader {
+    options: bodies::Options,
+    constant: Option<f64>,
+}
 
 impl BodiesReader {
     /// A reader that takes everything from the file, as [`BodiesFile::read`] does.
@@ -77,47 +81,56 @@ impl BodiesReader {
 
     /// Names every column, in place of any header. The name `_` skips a column.
     pub fn with_columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.0.columns = Some(names.into_iter().map(|name| name.as_ref().trim().into()).collect());
+        self.options.columns =
+            Some(names.into_iter().map(|name| name.as_ref().trim().into()).collect());
         self
     }
 
     /// Passes over this many `lines` at the top of a text file, blank ones and comments included.
     pub fn with_skip(mut self, lines: usize) -> Self {
-        self.0.skip = lines;
+        self.options.skip = lines;
         self
+    }
+
+    /// Sets the G that turns columns of orbital elements into velocities. The default is 1.
+    pub fn with_gravitational_constant(self, constant: f64) -> Self {
+        Self { constant: Some(constant), ..self }
     }
 
     /// Reads `path`.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<BodiesFile> {
-        Ok(BodiesFile(bodies::read_with(path.as_ref(), &self.0)?))
+        let mut table = bodies::read_with(path.as_ref(), &self.options)?;
+        elements::place(&mut table, self.constant.unwrap_or(1.0))
+            .map_err(|cause| FileError::invalid(path, cause))?;
+        Ok(BodiesFile(table))
     }
 }
 
 impl<B: ThrongBackend> Bodies<B> {
-    /// Replaces `path`, atomically, by a CSV file that reads back exactly. It holds one system, in 2
-    /// or 3 dimensions.
+    /// Replaces `path`, atomically, by a CSV file that reads back exactly. It holds 2 or 3
+    /// dimensions, and an ensemble has a column `system`.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.write_as(path.as_ref(), "a CSV file", bodies::write_csv)
+        self.write_as(path.as_ref(), bodies::write_csv)
     }
 
     /// Replaces `path`, atomically, by an HDF5 snapshot in Gadget's layout that reads back exactly.
     /// It holds one system, in 2 or 3 dimensions. Needs the feature `hdf5`.
     #[cfg(feature = "hdf5")]
     pub fn write_hdf5(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.write_as(path.as_ref(), "an HDF5 snapshot", bodies::write_hdf5)
+        if self.systems() > 1 {
+            return Err(crate::Error::Unsupported(
+                "an HDF5 snapshot holds one system; save an ensemble as CSV, or as a checkpoint"
+                    .into(),
+            ));
+        }
+        self.write_as(path.as_ref(), bodies::write_hdf5)
     }
 
     fn write_as(
         &self,
         path: &Path,
-        format: &str,
         write: impl FnOnce(&Table, &mut AtomicFile) -> io::Result<()>,
     ) -> Result<()> {
-        if self.systems() > 1 {
-            return Err(Error::Unsupported(format!(
-                "{format} holds one system; save an ensemble as a checkpoint"
-            )));
-        }
         let mut file = AtomicFile::create(path)?;
         write(&self.to_table()?, &mut file)
             .map_err(|error| FileError::io(path, "write", &error))?;

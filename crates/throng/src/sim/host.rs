@@ -1,5 +1,6 @@
 //! Whole bodies to and from the host, and the rearrangements that go through it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use throng_io::bodies::Table;
@@ -25,13 +26,14 @@ fn check_single(what: &str, values: &[f64], width: usize) -> Result<()> {
     }
 }
 
+/// The names of this many `systems` that have none of their own, if they are an ensemble.
+pub(super) fn counted(systems: usize) -> Option<Vec<String>> {
+    (systems > 1).then(|| (0..systems).map(|system| system.to_string()).collect())
+}
+
 impl<B: ThrongBackend> Bodies<B> {
     #[inline(never)]
     pub(super) fn from_table(table: Table, on: &Placement<B>) -> Result<Self> {
-        Self::from_systems(table, 1, on)
-    }
-
-    pub(super) fn from_systems(table: Table, systems: usize, on: &Placement<B>) -> Result<Self> {
         let Table {
             dimension,
             masses,
@@ -41,6 +43,9 @@ impl<B: ThrongBackend> Bodies<B> {
             species,
             charges,
             softenings,
+            radii,
+            ids,
+            systems,
             periodic_box,
             ..
         } = table;
@@ -60,8 +65,13 @@ impl<B: ThrongBackend> Bodies<B> {
             rows("position", positions)?,
             rows("velocity", velocities)?,
             column("mass", masses)?,
-            systems,
-        )?;
+            systems.as_ref().map_or(1, Vec::len),
+        )?
+        .changed(|attributes| attributes.system_names = systems);
+        bodies = ids.into_iter().fold(bodies, |bodies, ids| bodies.with_ids(ids, 0));
+        bodies = radii
+            .into_iter()
+            .try_fold(bodies, |bodies, values| bodies.with_radii(column("radius", values)?))?;
         bodies = charges
             .into_iter()
             .try_fold(bodies, |bodies, values| bodies.with_charges(column("charge", values)?))?;
@@ -86,80 +96,111 @@ impl<B: ThrongBackend> Bodies<B> {
             charges: self.charges().map(read).transpose()?,
             softenings: self.softenings().map(read).transpose()?,
             periodic_box: self.box_sides().map(<[_]>::to_vec),
-            notices: Vec::new(),
+            radii: self.radii().map(read).transpose()?,
+            ids: self.attributes.ids.as_ref().map(|(ids, _)| ids.clone()),
+            systems: self.system_names(),
+            ..Table::default()
         })
     }
 
-    /// The bodies in `rows`, with all that they have. They pass through the host, and carry no gradient.
-    #[inline(never)]
-    pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
+    /// What files call each system, if they speak of systems.
+    pub(super) fn system_names(&self) -> Option<Vec<String>> {
+        self.attributes.system_names.clone().or_else(|| counted(self.systems()))
+    }
+
+    fn check_one_system(&self) -> Result<()> {
         if self.systems() > 1 {
             return Err(Error::Shape(
                 "an ensemble cannot be sliced; slice its tensors before `Bodies::ensemble`".into(),
             ));
         }
+        Ok(())
+    }
+
+    /// The bodies in `rows`, with all that they have. They pass through the host, and carry no gradient.
+    #[inline(never)]
+    pub fn slice(&self, rows: Range<usize>) -> Result<Self> {
+        self.check_one_system()?;
         if rows.start > rows.end || rows.end > self.len() {
             return Err(Error::Shape(format!(
                 "the range {rows:?} is not within the {} bodies",
                 self.len()
             )));
         }
-        Self::gathered(&[(self, rows)])
+        self.rearranged(self.to_table()?, &rows.collect::<Vec<_>>())
+    }
+
+    /// All bodies but those of these [`ids`](Self::ids), which the others keep. They pass through the
+    /// host, and carry no gradient.
+    #[inline(never)]
+    pub fn without(&self, ids: &[usize]) -> Result<Self> {
+        self.check_one_system()?;
+        let (all, mut unwanted) = (self.identified(), BTreeSet::from_iter(ids));
+        let rows: Vec<_> = (0..self.len()).filter(|&row| !unwanted.remove(&self.id(row))).collect();
+        match unwanted.first() {
+            Some(id) => Err(Error::Invalid(format!("no body has the id {id}"))),
+            None => all.rearranged(all.to_table()?, &rows),
+        }
     }
 
     /// These bodies and then the `others`. Both sets must have the same space and precision, and the
     /// same kinds of attributes. They pass through the host, and carry no gradient.
+    ///
+    /// The others get new [`ids`](Self::ids), unless both sets are separate parts of a simulation's bodies.
     #[inline(never)]
     pub fn join(&self, others: &Self) -> Result<Self> {
         self.check_partner(others)?;
-        Self::gathered(&[(self, 0..self.len()), (others, 0..others.len())])
+        let (mut all, mut residuals) = (self.to_table()?, None);
+        let known = BTreeSet::from_iter(all.ids.iter().flatten().copied());
+        let mut more = others.to_table()?;
+        more.ids.take_if(|ids| ids.iter().any(|id| known.contains(id)));
+        more.ids = all.ids.as_ref().map(|_| {
+            more.ids.take().unwrap_or_else(|| (self.next_id()..).take(others.len()).collect())
+        });
+        all.append(more);
+        if self.residuals.is_some() || others.residuals.is_some() {
+            let [own, more] = [self, others].map(|set| set.clone().compensated().host_residuals());
+            residuals = own?
+                .zip(more?)
+                .map(|(own, more)| [0, 1].map(|part| [&own[part][..], &more[part]].concat()));
+        }
+        others.check_untracked()?;
+        self.rebuilt(all, residuals)
     }
 
-    fn gathered(parts: &[(&Self, Range<usize>)]) -> Result<Self> {
-        fn take<T: Clone>(to: &mut Option<Vec<T>>, from: Option<Vec<T>>, rows: &Range<usize>) {
-            from.into_iter()
-                .for_each(|from| to.get_or_insert_default().extend_from_slice(&from[rows.clone()]));
+    pub(super) fn host_residuals(&self) -> Result<Option<[Vec<f64>; 2]>> {
+        self.residuals()
+            .map(|[positions, velocities]| Ok([read(positions)?, read(velocities)?]))
+            .transpose()
+    }
+
+    fn check_untracked(&self) -> Result<()> {
+        let own = &self.attributes;
+        let mut tensors =
+            self.state.iter().chain([&own.masses]).chain(&own.charges).chain(&own.softenings);
+        if tensors.any(|tensor| B::is_tracked(&tensor.clone().into_primitive().tensor())) {
+            return Err(Error::Unsupported(
+                "`slice` and `join` have no gradient, nor has removing or merging bodies; rearrange the tensors, before `Bodies::new`".into(),
+            ));
         }
-        let (first, d, mut residuals) =
-            (parts[0].0, parts[0].0.dimension(), [Vec::new(), Vec::new()]);
-        let mut all = Table {
-            dimension: d,
-            periodic_box: first.box_sides().map(<[_]>::to_vec),
-            ..Table::default()
-        };
-        for (bodies, rows) in parts {
-            let tensors = bodies
-                .state
-                .iter()
-                .chain([&bodies.attributes.masses])
-                .chain(&bodies.attributes.charges)
-                .chain(&bodies.attributes.softenings);
-            if tensors
-                .into_iter()
-                .any(|tensor| B::is_tracked(&tensor.clone().into_primitive().tensor()))
-            {
-                return Err(Error::Unsupported("`slice` and `join` have no gradient; use them on the tensors, before `Bodies::new`".into()));
-            }
-            let (table, numbers) = (bodies.to_table()?, rows.start * d..rows.end * d);
-            all.masses.extend(&table.masses[rows.clone()]);
-            all.positions.extend(&table.positions[numbers.clone()]);
-            all.velocities.extend(&table.velocities[numbers.clone()]);
-            take(&mut all.charges, table.charges, rows);
-            take(&mut all.softenings, table.softenings, rows);
-            take(&mut all.species, table.species, rows);
-            take(&mut all.names, table.names, rows);
-            if parts.iter().any(|(bodies, _)| bodies.residuals.is_some()) {
-                for (all, own) in residuals
-                    .iter_mut()
-                    .zip(Self::clone(bodies).compensated().residuals.into_iter().flatten())
-                {
-                    all.extend(&read(own)?[numbers.clone()]);
-                }
-            }
-        }
-        let compensated = parts.iter().any(|(bodies, _)| bodies.residuals.is_some());
-        Self::from_table(all, &first.placement())?
-            .restored(compensated.then_some(residuals), first.attributes.generic)
+        Ok(())
+    }
+
+    /// These `rows` of `table`, which has a row for each of these bodies.
+    pub(super) fn rearranged(&self, table: Table, rows: &[usize]) -> Result<Self> {
+        let d = self.dimension();
+        let pick =
+            |all: Vec<f64>| rows.iter().flat_map(|row| &all[row * d..][..d]).copied().collect();
+        self.rebuilt(table.pick(rows), self.host_residuals()?.map(|parts| parts.map(pick)))
+    }
+
+    /// The bodies of `table` in the place of these.
+    fn rebuilt(&self, table: Table, residuals: Option<[Vec<f64>; 2]>) -> Result<Self> {
+        self.check_untracked()?;
+        let ids = table.ids.clone();
+        let bodies = Self::from_table(table, &self.placement())?
+            .restored(residuals, self.attributes.generic)?;
+        Ok(ids.into_iter().fold(bodies, |bodies, ids| bodies.with_ids(ids, self.next_id())))
     }
 
     /// The bodies with what a table does not hold.

@@ -11,7 +11,7 @@ use crate::{Precision, ThrongBackend};
 
 impl<B: ThrongBackend> Bodies<B> {
     /// The longest periodic side of the box, if there is one and the bodies are in f32.
-    fn single_period(&self) -> Option<f64> {
+    pub(super) fn single_period(&self) -> Option<f64> {
         let periodic = self.box_sides()?.iter().copied().filter(|side| side.is_finite());
         periodic.reduce(f64::max).filter(|_| self.precision() == Precision::F32)
     }

@@ -59,7 +59,8 @@ impl<B: ThrongBackend> Bodies<B> {
         let ([start, _, masses], d, on) = (self.to_vecs()?, self.dimension(), self.placement());
         let tensor = |rows: Vec<f64>| upload(rows, [self.len(), d], &on);
         let rest = tensor(vec![0.0; start.len()]);
-        let mut prepared = PreparedForce::new(force, self, self.extent()?, Needs::default())?;
+        let mut prepared =
+            PreparedForce::new(force, self, self.extent()?, (Needs::default(), None))?;
         let prepared = prepared.as_mut().map(|prepared| AsLaw {
             prepared: RefCell::new(prepared),
             force,

@@ -17,12 +17,16 @@ mod bodies;
 mod checkpoint;
 mod clock;
 mod diagnostics;
+mod elements;
+mod events;
 mod files;
 mod forces;
+mod hierarchy;
 mod host;
 mod images;
 mod integrators;
 mod log;
+mod meetings;
 mod minimise;
 mod motion;
 mod observables;
@@ -34,22 +38,25 @@ mod record;
 mod run;
 mod simulation;
 mod starts;
+mod subsets;
 mod trajectory;
 mod warnings;
 mod watch;
 
 pub use bodies::Bodies;
 pub use checkpoint::Checkpoint;
+pub use events::{Event, EventKind, Events};
 pub use files::{BodiesFile, BodiesReader};
 pub use forces::{
-    Bonds, Coulomb, Ewald, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential,
+    Bonds, Coulomb, Ewald, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential, Relativity,
 };
 pub use integrators::{
-    Integrator, Langevin, Leapfrog, NoseHoover, Radau15, Rk4, SymplecticEuler, Yoshida4,
+    Integrator, Langevin, Leapfrog, NoseHoover, Radau15, Rk4, SymplecticEuler, WisdomHolman,
+    Yoshida4,
 };
 pub use log::Log;
 #[cfg(feature = "pictures")]
-pub use picture::{Picture, plot_energy_error, plot_radial_distribution};
+pub use picture::{Picture, plot_energy_error, plot_points, plot_radial_distribution};
 pub use record::Record;
 pub use simulation::{Frame, Frames, Simulation};
 pub use starts::{Lattice, Orbit};
@@ -72,9 +79,18 @@ pub(crate) fn doors<B: crate::ThrongBackend>() -> Vec<*const ()> {
         Bodies::<B>::minimised,
         Bodies::<B>::radial_distribution,
         Bodies::<B>::mean_squared_displacement,
+        Bodies::<B>::without,
+        Bodies::<B>::with_masses,
+        Bodies::<B>::orbits,
         Log::push::<B>,
         Any::<B>::resume,
         Any::<B>::run,
+        Any::<B>::with_events,
+        events::Conductor::<B>::edited,
+        events::Conductor::<B>::write,
+        <WisdomHolman<B> as Integrator<B>>::restore,
+        <Relativity as ForceLaw<B>>::force_terms,
+        <Relativity as ForceLaw<B>>::energies,
         Any::<B>::checkpoint,
         Any::<B>::warnings,
         <Gravity as PairLaw<B>>::accelerations_between,

@@ -1,7 +1,8 @@
 //! Stages as tensor operations. This is their definition, and what gradients flow through.
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Stage, Stages};
+use throng_math::orbits::Routine;
+use throng_math::steps::{Buffer, Entry, Stage, Stages};
 
 use super::{Bodies, ForceLaw, forces};
 use crate::backend::{Stepper, read};
@@ -70,7 +71,28 @@ impl<B: ThrongBackend> Stepper for OnTensors<'_, B> {
                     let normals = random::normal(stages.key(step), like.dims(), on.clone())?;
                     self.set(to, normals * noise_scales(self.start)?);
                 }
-                Stage::Watch { .. } => unreachable!("only resident buffers are watched"),
+                Stage::Scale { values, factors } => {
+                    self.set(values, self.get(values) * self.get(factors));
+                }
+                Stage::Kepler { to, from: [x, v], term, table } => {
+                    let (mu, dt) = (table.of(Entry::Mu), self.start.filled(stages.factors[term]));
+                    let columns = vec![self.get(x), self.get(v), self.get(mu), dt];
+                    let state = self.start.apply::<2>(Routine::Kepler, columns)?;
+                    to.into_iter().zip(state).for_each(|(buffer, rows)| self.set(buffer, rows));
+                }
+                Stage::Perturbation { accelerations, positions, table } => {
+                    let columns = [accelerations, positions, table.of(Entry::Mu)];
+                    let columns = columns.map(|buffer| self.get(buffer)).to_vec();
+                    let [rest] = self.start.apply(Routine::Perturbation, columns)?;
+                    self.set(accelerations, rest);
+                }
+                Stage::Jacobi { to, from, back, table } => {
+                    let entry = |entry| self.get(table.of(entry));
+                    self.set(to, self.start.jacobi(self.get(from), back, &entry));
+                }
+                Stage::Watch { .. } | Stage::Lookout { .. } => {
+                    unreachable!("only resident buffers are watched")
+                }
             }
         }
         Ok(())

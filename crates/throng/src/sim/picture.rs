@@ -49,7 +49,7 @@ impl Picture {
         Ok(Self(self.0.with_size(width, height)?))
     }
 
-    /// Adds a frame, which must be of the same bodies as the first.
+    /// Adds a frame, of the same run as the first. Bodies may have come and gone.
     pub fn push<B: ThrongBackend>(&mut self, frame: &Frame<B>) -> Result<()> {
         Ok(self.0.push(frame.time, &frame.bodies.to_table()?)?)
     }
@@ -75,4 +75,14 @@ pub fn plot_energy_error(path: impl AsRef<Path>, samples: &[(f64, f64)]) -> Resu
 /// [`Bodies::radial_distribution`](super::Bodies::radial_distribution).
 pub fn plot_radial_distribution(path: impl AsRef<Path>, samples: &[(f64, f64)]) -> Result<()> {
     Ok(picture::radial_distribution(path.as_ref(), samples)?)
+}
+
+/// Writes a PNG of up to seven named `groups` of `(x, y)` points, each in its own colour. The `texts` are
+/// the title, and what x and y are. A group without a name is left out of the legend.
+pub fn plot_points(
+    path: impl AsRef<Path>,
+    texts: [&str; 3],
+    groups: &[(&str, Vec<(f64, f64)>)],
+) -> Result<()> {
+    Ok(picture::points(path.as_ref(), texts, groups)?)
 }

@@ -4,14 +4,19 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Census, Clock, Health, Stage, Stages, sum_of_fields};
+use throng_math::orbits::NEVER;
+use throng_math::steps::{
+    Buffer, Census, Clock, Entry, Health, Stage, Stages, Table, sum_of_fields,
+};
 
 use super::forces::pair::PreparedBodySum;
 use super::forces::terms::{ForceTerm, total};
+use super::hierarchy::{self, ENTRIES};
 use super::integrators::scheme::Needs;
 use super::on_tensors::noise_scales;
+use super::run::Sight;
 use super::{Bodies, ForceLaw, Record};
-use crate::backend::{Mesh, Resident, Setup, Stepper, formula_error, read};
+use crate::backend::{Mesh, Resident, Setup, Stepper, formula_error, read, upload};
 use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// The terms of a force, with everything worked out that does not change from step to step.
@@ -27,6 +32,8 @@ pub(super) struct PreparedForce<B: ThrongBackend> {
     meshes: Vec<Box<dyn Mesh<B>>>,
     /// The bodies that it was made for.
     pub bodies: Bodies<B>,
+    /// The columns of [`ENTRIES`], if the rule follows orbits.
+    hierarchy: Option<[Tensor<B, 2>; 5]>,
     /// What has been taken from the resident's health before the end of a block.
     marked: bool,
 }
@@ -38,12 +45,12 @@ pub(super) fn declined() -> Error {
 
 impl<B: ThrongBackend> PreparedForce<B> {
     /// Prepares `force` for `bodies` at positions of about this `extent`, and for a rule with these
-    /// `needs`. There is none where tensor operations are all that can run, or all that is asked for.
+    /// `needs` and any lookout of this `sight`. There is none where tensor operations are all that can run, or all that is asked for.
     pub(super) fn new(
         force: &dyn ForceLaw<B>,
         bodies: &Bodies<B>,
         extent: f64,
-        needs: Needs,
+        (needs, sight): (Needs, Option<Sight>),
     ) -> Result<Option<Self>> {
         let (terms, on) = (ForceTerm::of(force), bodies.placement());
         // A law that is opaque as a whole is never run twice over a step: it may be talking to other ranks.
@@ -86,10 +93,17 @@ impl<B: ThrongBackend> PreparedForce<B> {
             !pulls.is_empty() || !fields.is_empty(),
         );
         let setup = Setup {
-            census: Census { systems: bodies.systems(), each, order: order.as_deref(), massive },
+            census: Census {
+                systems: bodies.systems(),
+                kin: bodies.attributes.kin,
+                each,
+                order: order.as_deref(),
+                massive,
+            },
             dimension: bodies.dimension(),
             precision: on.precision,
-            buffers: Buffer::own(needs.buffers.max(1)).0,
+            buffers: Buffer::own(needs.buffers.max(1)).0
+                + if needs.orbits || sight.is_some() { Table::LENGTH } else { 0 },
             pulls,
             field: sum_of_fields(&fields)
                 .transpose()
@@ -97,8 +111,13 @@ impl<B: ThrongBackend> PreparedForce<B> {
             noise,
         };
         let is_listed = setup.neighbourhood().is_some();
-        let prepared = |resident| Self {
+        let Some(resident) = B::resident(setup, &on.device)? else { return Ok(None) };
+        let hierarchy = needs
+            .orbits
+            .then(|| bodies.hierarchy(hierarchy::known(force.gravitational_constant())?));
+        let mut prepared = Self {
             resident,
+            hierarchy: hierarchy.transpose()?,
             is_listed,
             any_resident,
             others,
@@ -106,7 +125,39 @@ impl<B: ThrongBackend> PreparedForce<B> {
             bodies: bodies.clone(),
             marked: false,
         };
-        Ok(B::resident(setup, &on.device)?.map(prepared))
+        prepared.load_table(needs.table(), sight.filter(|_| needs.looks_out))?;
+        Ok(Some(prepared))
+    }
+
+    /// Loads what orbits and any lookout of this `sight` read.
+    fn load_table(&mut self, table: Table, sight: Option<Sight>) -> Result<()> {
+        let (bodies, mut columns) = (&self.bodies, Vec::new());
+        let (n, each) = (bodies.len(), bodies.len() / bodies.systems());
+        if let Some(sight) = sight {
+            let mut shares = bodies.host_masses()?;
+            for system in shares.chunks_mut(each) {
+                let total = system.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+                system.iter_mut().for_each(|mass| *mass /= total);
+            }
+            let radii = bodies.attributes.radii.clone().filter(|_| sight.collides);
+            columns.push((Entry::Share, upload(shares, [n, 1], &bodies.placement())));
+            columns.push((Entry::Radius, radii.unwrap_or_else(|| bodies.filled(-NEVER))));
+        }
+        columns.extend(ENTRIES.into_iter().zip(self.hierarchy.clone().into_iter().flatten()));
+        columns.into_iter().try_for_each(|(entry, column)| {
+            self.resident.load(table.of(entry), column.expand([n, bodies.dimension()]))
+        })
+    }
+
+    /// Runs a [`Stage::Jacobi`] as tensor operations, for a resident that cannot.
+    fn jacobi(&mut self, [to, from]: [Buffer; 2], back: bool) -> Result<()> {
+        let columns = self.hierarchy.as_ref().expect("the rule said that it follows orbits");
+        let entry = |entry| {
+            columns[ENTRIES.iter().position(|&known| known == entry).expect("it is one of orbits")]
+                .clone()
+        };
+        let vectors = self.resident.store(&[from])?.remove(0);
+        self.resident.load(to, self.bodies.jacobi(vectors, back, &entry))
     }
 
     /// Whether `bodies` differ from those that it was made for in nothing but their motion.
@@ -156,7 +207,8 @@ pub(super) struct UnderForce<'a, B: ThrongBackend> {
 impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
     fn run(&mut self, stages: &Stages, steps: u64) -> Result<()> {
         let Self { prepared, force } = self;
-        if prepared.others.is_empty() {
+        let spans = prepared.resident.spans_systems();
+        if prepared.others.is_empty() && (spans || !stages.list.iter().any(Stage::spans_systems)) {
             return prepared.resident.run(stages, steps);
         }
         let (terms, mut part, extra) = (ForceTerm::of(*force), stages.clone(), Buffer::SCRATCH[0]);
@@ -169,7 +221,15 @@ impl<B: ThrongBackend> Stepper for UnderForce<'_, B> {
             part.noise = stages.noise.map(|(key, first)| (key, first + step));
             part.clock.count = stages.clock.count + step;
             for stage in &stages.list {
-                let &Stage::Force { to, positions, velocities, moment } = stage else {
+                if let (&Stage::Jacobi { to, from, back, .. }, false) = (stage, spans) {
+                    prepared.resident.run(&part, 1)?;
+                    part.list.clear();
+                    prepared.jacobi([to, from], back)?;
+                    continue;
+                }
+                let (&Stage::Force { to, positions, velocities, moment }, false) =
+                    (stage, prepared.others.is_empty())
+                else {
                     part.list.push(stage.clone());
                     continue;
                 };
@@ -267,5 +327,9 @@ impl<B: ThrongBackend> ForceLaw<B> for AsLaw<'_, B> {
 
     fn record(&self) -> Result<Record> {
         self.force.record()
+    }
+
+    fn gravitational_constant(&self) -> Option<f64> {
+        self.force.gravitational_constant()
     }
 }

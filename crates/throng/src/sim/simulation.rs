@@ -1,12 +1,15 @@
 //! Bodies, a force law and an integrator, with a clock and a watch on their health.
 
+use std::path::Path;
+
 use burn::tensor::Tensor;
 
 use super::clock::Goal;
+use super::events::Conductor;
 use super::forces::terms::{ForceTerm, check_smooth};
 use super::integrators::scheme;
 use super::run::Run;
-use super::{Bodies, Checkpoint, ForceLaw, Integrator, Warning};
+use super::{Bodies, Checkpoint, Event, Events, ForceLaw, Integrator, Warning};
 use crate::{Error, ExecutionPath, Result, ThrongBackend};
 
 /// A simulation in progress.
@@ -29,6 +32,7 @@ use crate::{Error, ExecutionPath, Result, ThrongBackend};
 #[derive(Clone, Debug)]
 pub struct Simulation<B: ThrongBackend, F, I> {
     run: Run<B>,
+    conductor: Conductor<B>,
     force: F,
     integrator: I,
 }
@@ -74,10 +78,20 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
             )));
         }
         Ok(Self {
-            run: Run::new(bodies, &force, integrator.built_in_scheme(), saved)?,
+            run: Run::new(bodies, &force, integrator.built_in_scheme(), saved, None)?,
+            conductor: Conductor::new(),
             force,
             integrator,
         })
+    }
+
+    /// Looks for these `events` from now on. Checkpoints keep them.
+    ///
+    /// A single system stops at the very time of its event, and takes no more steps until it is
+    /// [edited](Self::edit). In an ensemble a system stops at the end of that step, or before a step
+    /// that turns it non-finite; the others go on, and it costs no more time.
+    pub fn with_events(mut self, events: Events) -> Result<Self> {
+        self.conductor.set(events, &mut self.run, &self.force).map(|()| self)
     }
 
     /// Goes on from a checkpoint, on any backend. On the backend and machine that made it, the
@@ -94,7 +108,7 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         integrator.restore(&checkpoint.integrator, &bodies)?;
         let saved = (checkpoint.extent(), checkpoint.reference(&bodies));
         let mut simulation = Self::from_parts(bodies, force, integrator, saved)?;
-        checkpoint.restore(&mut simulation.run);
+        simulation.conductor = checkpoint.restore(&mut simulation.run, &simulation.force)?;
         Ok(simulation)
     }
 
@@ -104,7 +118,28 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
             Some(built_in) => scheme::record(&*built_in.rule, &built_in.carried),
             None => self.integrator.record(),
         };
-        Checkpoint::new(&self.run, self.force.record()?, integrator?)
+        Checkpoint::new(&self.run, &self.conductor, self.force.record()?, integrator?)
+    }
+
+    /// Adds, removes or changes bodies, and keeps the clock. If it fails, nothing changes.
+    ///
+    /// Bodies keep their [`ids`](Bodies::ids) through the methods of `Bodies`. A stopped single system can go
+    /// on afterwards, so `edit(Ok)` passes over a stop.
+    ///
+    /// ```
+    /// use throng::prelude::*;
+    ///
+    /// let planets = Bodies::<Cpu>::solar_system((&Default::default(), Precision::F64))?;
+    /// let mut sim = Simulation::new(planets, Gravity::new(), Leapfrog::new(1e-3))?;
+    /// sim.run(10)?;
+    /// sim.edit(|planets| planets.without(&[1, 2, 4]))?;
+    /// assert_eq!((sim.steps(), sim.bodies().ids()), (10, vec![0, 3, 5, 6, 7, 8]));
+    /// # Ok::<(), throng::Error>(())
+    /// ```
+    pub fn edit(&mut self, change: impl FnOnce(Bodies<B>) -> Result<Bodies<B>>) -> Result<()> {
+        self.conductor.edited(change(self.bodies().identified())?, &mut self.run, &self.force)?;
+        self.integrator.reset();
+        Ok(())
     }
 
     /// Takes one step.
@@ -112,9 +147,11 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         self.run(1)
     }
 
-    /// Takes this many steps.
+    /// Takes this many steps, or fewer if an event stops it.
     pub fn run(&mut self, steps: u64) -> Result<()> {
-        self.run.advance(&self.force, &mut self.integrator, Goal { steps, time: None }).map(drop)
+        self.conductor
+            .advance(&mut self.run, &self.force, &mut self.integrator, Goal { steps, time: None })
+            .map(drop)
     }
 
     /// Takes one step towards `time`, shortened if a whole one would pass it. Gives whether it is there.
@@ -122,19 +159,24 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
         self.run_towards(time, 1)
     }
 
-    /// Takes up to `steps` steps towards `time`, and gives whether it is there. Between such calls
-    /// a program can show its progress, or stop.
+    /// Takes up to `steps` steps towards `time`, and gives whether it is there or [has stopped](Self::is_stopped). Between
+    /// such calls a program can show its progress, or stop.
     pub fn run_towards(&mut self, time: f64, steps: u64) -> Result<bool> {
-        self.run.advance(&self.force, &mut self.integrator, Goal { steps, time: Some(time) })
+        self.conductor.advance(
+            &mut self.run,
+            &self.force,
+            &mut self.integrator,
+            Goal { steps, time: Some(time) },
+        )
     }
 
-    /// Runs until exactly `time`.
+    /// Runs until exactly `time`, unless an event stops it.
     pub fn run_until(&mut self, time: f64) -> Result<()> {
         self.run_towards(time, u64::MAX).map(drop)
     }
 
     /// The present state, and then the state after each further `every` steps, without end.
-    /// An error is the last item.
+    /// An error is the last item, and so is the state in which an event has stopped the run.
     pub fn frames(&mut self, every: u64) -> Frames<'_, B, F, I> {
         Frames { simulation: Some(self), every, started: false }
     }
@@ -166,7 +208,38 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Simulation<B, F, I> {
     /// Reasons to doubt the run so far. A healthy run has none. Asking costs about as much as
     /// [`energy`](Self::energy), and the first time twice that.
     pub fn warnings(&self) -> Result<Vec<Warning>> {
-        self.run.warnings(&self.force)
+        self.run.warnings(&self.force, &|system| {
+            self.bodies().systems() > 1 && self.stop_of(system).is_some()
+        })
+    }
+
+    /// All events so far, in order.
+    pub fn events(&self) -> &[Event] {
+        &self.conductor.history.events
+    }
+
+    /// Replaces `path`, atomically, by the events so far as CSV, with the columns `time,kind,body,other`
+    /// and, for an ensemble, `system`.
+    pub fn write_events(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.conductor.write(path.as_ref(), self.bodies())
+    }
+
+    /// The event that has stopped this `system`, which is 0 outside an ensemble.
+    pub fn stop_of(&self, system: usize) -> Option<Event> {
+        self.conductor.history.stops.get(&system).map(|&(event, _)| self.events()[event])
+    }
+
+    /// Whether events have stopped every system.
+    pub fn is_stopped(&self) -> bool {
+        self.conductor.is_stopped(&self.run)
+    }
+
+    /// The time of each system's state, which is the present one unless it has stopped.
+    pub fn system_times(&self) -> Vec<f64> {
+        let time = |system| {
+            self.conductor.history.stops.get(&system).map_or(self.time(), |&(_, time)| time)
+        };
+        (0..self.bodies().systems()).map(time).collect()
     }
 
     /// The present state.
@@ -232,7 +305,8 @@ impl<B: ThrongBackend, F: ForceLaw<B>, I: Integrator<B>> Iterator for Frames<'_,
             return Some(Err(error));
         }
         let frame = simulation.frame();
-        (self.simulation, self.started) = (Some(simulation), true);
+        (self.simulation, self.started) =
+            (Some(simulation).filter(|simulation| !simulation.is_stopped()), true);
         Some(Ok(frame))
     }
 }

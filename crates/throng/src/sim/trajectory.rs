@@ -4,7 +4,7 @@ use std::path::Path;
 
 use throng_io::{AtomicFile, trajectory};
 
-use super::{Bodies, Frame};
+use super::{Bodies, Frame, elements};
 use crate::{Result, ThrongBackend};
 
 /// Fails now if `path` could not be written later, so that a long run is not wasted.
@@ -35,13 +35,17 @@ pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
 /// ```
 #[derive(Debug)]
 #[must_use = "nothing is saved until `finish` is called"]
-pub struct Trajectory(trajectory::Writer);
+pub struct Trajectory {
+    writer: trajectory::Writer,
+    /// G, if orbital elements are written.
+    constant: Option<f64>,
+}
 
 impl Trajectory {
     /// Starts a file whose extension is `.xyz` or `.extxyz` (OVITO, ASE), `.npz`, `.csv` or `.pvd`
     /// (ParaView). It fails now if the file cannot be written.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self(trajectory::Writer::create(path.as_ref())?))
+        Ok(Self { writer: trajectory::Writer::create(path.as_ref())?, constant: None })
     }
 
     /// Continues the file at `path` from where [`save`](Self::save) gave `bookmark`, with more
@@ -78,12 +82,23 @@ impl Trajectory {
         bookmark: &str,
         bodies: &Bodies<B>,
     ) -> Result<Self> {
-        Ok(Self(trajectory::Writer::resume(path.as_ref(), bookmark, &bodies.to_table()?)?))
+        let writer = trajectory::Writer::resume(path.as_ref(), bookmark, &bodies.to_table()?)?;
+        Ok(Self { writer, constant: None })
     }
 
-    /// Adds a frame, which must be of the same bodies as the first.
+    /// Writes each body's [orbit](Bodies::orbits) under gravity of this `constant`, in place of its
+    /// position and its velocity. The file must be a `.csv`. Say it before the first frame, and again
+    /// after [`resume`](Self::resume).
+    pub fn with_elements(self, constant: f64) -> Result<Self> {
+        self.writer.check_orbits()?;
+        Ok(Self { constant: Some(constant), ..self })
+    }
+
+    /// Adds a frame of the same run as the first. Bodies may have come and gone.
     pub fn push<B: ThrongBackend>(&mut self, frame: &Frame<B>) -> Result<()> {
-        Ok(self.0.push(frame.step, frame.time, &frame.bodies.to_table()?)?)
+        let mut table = frame.bodies.to_table()?;
+        table.orbits = self.constant.map(|constant| elements::of(&table, constant)).transpose()?;
+        Ok(self.writer.push(frame.step, frame.time, &table)?)
     }
 
     /// Puts the frames so far in place, where they outlast a kill, and gives a bookmark for
@@ -93,12 +108,12 @@ impl Trajectory {
     /// There must be at least one frame. A `.npz` file is written anew each time; the other
     /// formats only grow.
     pub fn save(&mut self) -> Result<String> {
-        Ok(self.0.save()?)
+        Ok(self.writer.save()?)
     }
 
     /// Completes the file and moves it into place. Dropping a trajectory that was never saved
     /// leaves any earlier file as it was.
     pub fn finish(self) -> Result<()> {
-        Ok(self.0.finish()?)
+        Ok(self.writer.finish()?)
     }
 }

@@ -114,17 +114,28 @@ impl<B: ThrongBackend> Bodies<B> {
             .filter_map(|term| Some(term.central()?.character()))
             .collect();
         let softening = laws.iter().map(|law| law.softening).reduce(f64::min).unwrap_or(0.0);
+        let any_direct = ForceTerm::of(force).iter().any(ForceTerm::is_direct);
         let is_periodic = self.box_sides().into_iter().flatten().any(|side| side.is_finite());
         let images = is_periodic && laws.iter().any(|law| law.long_range);
         Ok(self
-            .coarse(softening, dt)?
+            .coarse(
+                softening,
+                dt,
+                self.single_period().filter(|_| self.has_precise_images() && !any_direct),
+            )?
             .into_iter()
             .chain(images.then_some(Warning::NearestImages))
             .collect())
     }
 
     /// Looks at all of a few bodies, and at a sample of many, of which a quarter must then be coarse.
-    fn coarse(&self, softening: f64, dt: Option<f64>) -> Result<Option<Warning>> {
+    /// Forces may see images that are never further out than a `period`.
+    fn coarse(
+        &self,
+        softening: f64,
+        dt: Option<f64>,
+        period: Option<f64>,
+    ) -> Result<Option<Warning>> {
         let ([positions, velocities, masses], precision) = (self.to_vecs()?, self.precision());
         let (d, each) = (self.dimension(), self.len() / self.systems());
         let row = |rows: &'_ [f64], body: usize| rows[body * d..][..d].to_vec();
@@ -132,7 +143,7 @@ impl<B: ThrongBackend> Bodies<B> {
         let (mut blurred, mut stuck, mut moving) = (Vec::new(), Vec::new(), 0);
         for body in sample.clone() {
             let (own, first) = (row(&positions, body), body / each * each);
-            let offset = largest(own.iter().copied());
+            let offset = largest(own.iter().copied()).min(period.unwrap_or(f64::INFINITY));
             let (digit, warning) =
                 (spacing(offset, precision), Warning::CoarsePositions { body, offset, precision });
             let sources = positions[first * d..].chunks_exact(d).zip(first..first + each);
@@ -159,8 +170,13 @@ impl<B: ThrongBackend> Bodies<B> {
 }
 
 impl<B: ThrongBackend> Run<B> {
+    /// The energy of a system that `is_out` of a survey says nothing against the others.
     #[inline(never)]
-    pub(super) fn warnings(&self, force: &dyn ForceLaw<B>) -> Result<Vec<Warning>> {
+    pub(super) fn warnings(
+        &self,
+        force: &dyn ForceLaw<B>,
+        is_out: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Warning>> {
         let rule = self.scheme.as_ref().map(|scheme| &scheme.rule);
         let dt = rule.filter(|_| self.bodies.residuals.is_none()).map(|rule| rule.dt());
         let mut warnings = self.bodies.doubts(force, dt)?;
@@ -178,12 +194,16 @@ impl<B: ThrongBackend> Run<B> {
         if rule.is_some_and(|rule| rule.keeps_energy())
             && ForceTerm::of(force).iter().all(conservative)
         {
-            warnings.extend(self.energy_drift(force)?);
+            warnings.extend(self.energy_drift(force, is_out)?);
         }
         Ok(warnings)
     }
 
-    fn energy_drift(&self, force: &dyn ForceLaw<B>) -> Result<Option<Warning>> {
+    fn energy_drift(
+        &self,
+        force: &dyn ForceLaw<B>,
+        is_out: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<Warning>> {
         let Some(first) = self.watch.first_energies(force)? else { return Ok(None) };
         let drift =
             |(system, (&[first, size], [last, last_size])): (usize, (&[f64; 2], [f64; 2]))| {
@@ -192,8 +212,12 @@ impl<B: ThrongBackend> Run<B> {
                 let system = (self.bodies.systems() > 1).then_some(system);
                 ((last - first).abs() / scale, Warning::EnergyDrift { system, first, last })
             };
-        let drifts =
-            first.iter().zip(self.watch.energies(&self.bodies, force)?).enumerate().map(drift);
+        let drifts = first
+            .iter()
+            .zip(self.watch.energies(&self.bodies, force)?)
+            .enumerate()
+            .filter(|(system, _)| !is_out(*system))
+            .map(drift);
         Ok(drifts
             .filter(|(drift, _)| *drift > ENERGY_DRIFT)
             .max_by(|a, b| a.0.total_cmp(&b.0))

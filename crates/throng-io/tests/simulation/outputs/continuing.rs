@@ -131,7 +131,7 @@ fn a_refusal_to_continue_names_its_cause() {
     let heavier = Table { masses: vec![3.0; 2], ..pair() };
     assert!(refusal("a.npz", &archive, &heavier).contains("bodies differ"));
     assert!(refusal("a.csv", &archive, &pair()).contains("would be lost"));
-    assert!(refusal("a.csv", "trajectory 2 5", &pair()).contains("newer"));
+    assert!(refusal("a.csv", "trajectory 3 5", &pair()).contains("newer"));
     assert!(refusal("a.csv", "{}", &pair()).contains("not one that"));
     let endless = format!("trajectory 1 {0} 0 {0} 0", u64::MAX);
     assert!(refusal("a.npz", &endless, &pair()).contains("would be lost"));

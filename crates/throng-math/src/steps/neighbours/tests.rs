@@ -82,7 +82,7 @@ impl Case {
 
     fn state<E: Precise>(&self, isa: Isa) -> State<E> {
         let each = self.tags.len();
-        let census = Census { systems: 1, each, order: None, massive: each };
+        let census = Census { systems: 1, kin: 1, each, order: None, massive: each };
         let pulls = vec![self.pull(0), self.pull(1)];
         let mut state = State::new(isa, &census, self.dimension, 10, pulls, &[]).unwrap();
         for (buffer, part) in STATE.into_iter().zip(0..).chain([(Buffer::REFERENCE, 0)]) {

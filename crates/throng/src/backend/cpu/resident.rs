@@ -16,6 +16,7 @@ trait AnyState: Send + Sync {
     fn load(&mut self, buffer: Buffer, bytes: &[u8]);
     fn store(&mut self, buffers: &[Buffer], shape: [usize; 2]) -> Vec<TensorData>;
     fn health(&mut self) -> Health;
+    fn is_chunked(&self) -> bool;
 }
 
 impl<E: Precise + burn::tensor::Element> AnyState for State<E> {
@@ -37,6 +38,10 @@ impl<E: Precise + burn::tensor::Element> AnyState for State<E> {
 
     fn health(&mut self) -> Health {
         self.health()
+    }
+
+    fn is_chunked(&self) -> bool {
+        self.is_chunked()
     }
 }
 
@@ -102,5 +107,9 @@ impl<B: ThrongBackend> Resident<B> for HostResident<B> {
 
     fn health(&mut self) -> Result<Health> {
         Ok(self.state.health())
+    }
+
+    fn spans_systems(&self) -> bool {
+        self.state.is_chunked()
     }
 }

@@ -76,6 +76,10 @@ impl<B: FusionBackend> Resident<Fusion<B>> for Inner<B> {
     fn health(&mut self) -> Result<Health> {
         self.0.health()
     }
+
+    fn spans_systems(&self) -> bool {
+        self.0.spans_systems()
+    }
 }
 
 impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {

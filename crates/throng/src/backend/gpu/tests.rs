@@ -5,19 +5,20 @@ use std::sync::Arc;
 use cubecl::cuda::{CudaCompiler, install};
 use cubecl::prelude::KernelMetadata;
 use cubecl::{Compiler, CubeTask, ExecutionMode};
+use throng_math::orbits::Routine;
 use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::{Along, Signed};
 use throng_math::pairs::{Layout, OfDistance, Wanted};
 use throng_math::program::{Missing, Side, Trace};
 use throng_math::rows::{By, OfRow, Seeds, Shape, TableGradient, trace_kernel, trace_row};
 use throng_math::samples::{Normal, OfDraws};
-use throng_math::steps::{Buffer, Stage, Stages};
+use throng_math::steps::{Buffer, Stage, Stages, Table};
 
 use super::cut::Cut;
 use super::kernel::{Kernel, Kind};
 use super::mesh::MeshKernel;
 use super::rows::{Fold, RowKernel};
-use super::steps::{ListedKernel, MakingKernel, Part, PullKernel, StepKernel};
+use super::steps::{ListedKernel, MakingKernel, Part, PullKernel, StepKernel, routines};
 use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
 use crate::formula::{Output, Radial, Real, Row, Rowwise};
@@ -104,7 +105,20 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         let (mut stages, [rate, noise]) = (Stages::new(true), [0, 1].map(Buffer::own));
         stages.drift(Buffer::VELOCITIES, 0.5);
         stages.force(rate, [Buffer::POSITIONS, Buffer::VELOCITIES]);
-        stages.list.push(Stage::Watch { accelerations: rate });
+        stages.list.push(Stage::Watch { accelerations: rate, velocities: Buffer::VELOCITIES });
+        let (state, table) = ([Buffer::POSITIONS, Buffer::VELOCITIES], Table(Buffer::own(2)));
+        stages.kepler(state, state, 1.0, table);
+        stages.list.push(Stage::Scale { values: rate, factors: state[1] });
+        stages.list.push(Stage::Perturbation { accelerations: rate, positions: state[0], table });
+        if whole_systems {
+            let jacobi = |back| Stage::Jacobi { to: rate, from: state[0], back, table };
+            stages.list.extend([jacobi(false), jacobi(true), Stage::Lookout { table }]);
+        }
+        let routine = |name: Routine| {
+            let trace = name.program(3, double).lowered(Missing::Nothing, double).unwrap();
+            (name, trace.program, trace.constants.len())
+        };
+        let routines = routines(&stages.list).into_iter().map(routine).collect();
         stages.kick(rate, 1.0);
         stages.draw(noise, Key::new(0), 0);
         stages.kick(noise, 1.0);
@@ -129,6 +143,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             whole_systems,
             normal: Some((normal.program, normal.constants.len())),
             field: Some((field.program, 0)),
+            routines,
             moments: 1,
         }))
     };

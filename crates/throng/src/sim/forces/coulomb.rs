@@ -9,8 +9,8 @@ use crate::{Error, Result, ThrongBackend};
 
 /// mᵢ aᵢ = k qᵢ Σⱼ qⱼ (xᵢ − xⱼ) / (r² + ε²)^(3/2), for [bodies with charges](Bodies::with_charges).
 ///
-/// Softening is as in [`Gravity`](super::Gravity). In a periodic box only the nearest images act:
-/// there is no Ewald sum.
+/// Softening is as in [`Gravity`](super::Gravity). In a periodic box only the nearest images act;
+/// [`Ewald`](super::Ewald) sums them all.
 ///
 /// ```
 /// use throng::prelude::*;

@@ -49,6 +49,11 @@ impl Formula {
         self.trace.as_ref().map_err(|reason| formula_error("field", reason))
     }
 
+    /// Whether it changes with time.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.is(reads_time)
+    }
+
     fn is(&self, test: impl Fn(&Trace) -> bool) -> bool {
         self.trace.as_ref().is_ok_and(test)
     }

@@ -15,7 +15,7 @@ use crate::{Error, Key, Result, ThrongBackend};
 ///
 /// Where bodies have [softenings of their own](Bodies::with_softenings), (εᵢ² + εⱼ²) / 2 is added to ε².
 /// Massless bodies are no sources, so n of them among m others cost O(m (m + n)). In a periodic box
-/// only the nearest images act: there is no Ewald sum.
+/// only the nearest images act; [`Ewald`](super::Ewald) sums them all.
 ///
 /// ```
 /// use throng::prelude::*;
@@ -113,6 +113,10 @@ impl<B: ThrongBackend> Central<B> for Gravity {
     #[inline(never)]
     fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
         Ok(self.0.force(bodies, sources, sources.unwrap_or(bodies).mass_column())?.by_mass())
+    }
+
+    fn gravitational_constant(&self) -> Option<f64> {
+        Some(self.0.constant)
     }
 
     fn character(&self) -> Character {

@@ -261,6 +261,10 @@ impl<B: ThrongBackend> Central<B> for LennardJones {
         Ok(force?.times(bodies.inverse_masses()?))
     }
 
+    fn names_rows(&self) -> bool {
+        !self.exclusions.pairs().is_empty()
+    }
+
     fn character(&self) -> Character {
         let jumps = self.cutoffs.values().chain([&self.cutoff]).any(|cutoff| cutoff.is_finite());
         Character { method: self.method, jumps, softening: 0.0, long_range: false }

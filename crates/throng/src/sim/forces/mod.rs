@@ -10,6 +10,7 @@ mod lennard_jones;
 mod newton;
 pub(super) mod pair;
 mod potential;
+mod relativity;
 mod springs;
 pub(super) mod terms;
 
@@ -21,6 +22,7 @@ pub use field::Field;
 pub use gravity::Gravity;
 pub use lennard_jones::LennardJones;
 pub use potential::Potential;
+pub use relativity::Relativity;
 use terms::ForceTerm;
 
 use super::{Bodies, Record};
@@ -80,6 +82,18 @@ pub trait ForceLaw<B: ThrongBackend> {
     /// The settings that a checkpoint keeps, so that a run is not resumed under another law.
     fn record(&self) -> Result<Record> {
         Ok(Record::default())
+    }
+
+    /// G, if [`Gravity`] is among its terms.
+    #[doc(hidden)]
+    fn gravitational_constant(&self) -> Option<f64> {
+        let terms = self.force_terms()?;
+        let constant = |term: &ForceTerm<'_, B>| match term {
+            ForceTerm::Pairs(law) => law.gravitational_constant(),
+            ForceTerm::Opaque(law) => law.gravitational_constant(),
+            _ => None,
+        };
+        terms.iter().filter_map(constant).reduce(|total, constant| total + constant)
     }
 
     /// The terms that the law is the sum of, if they are known.
@@ -160,6 +174,10 @@ impl<B: ThrongBackend, F: ForceLaw<B> + ?Sized> ForceLaw<B> for Box<F> {
 
     fn record(&self) -> Result<Record> {
         (**self).record()
+    }
+
+    fn gravitational_constant(&self) -> Option<f64> {
+        (**self).gravitational_constant()
     }
 
     fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {

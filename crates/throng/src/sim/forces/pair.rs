@@ -26,6 +26,16 @@ pub trait Central<B: ThrongBackend> {
         false
     }
 
+    /// Whether it knows some bodies by their rows, and so cannot go on if those change.
+    fn names_rows(&self) -> bool {
+        self.has_edges()
+    }
+
+    /// G, if it is Newton's gravity.
+    fn gravitational_constant(&self) -> Option<f64> {
+        None
+    }
+
     /// `error`, which the law gave for these `bodies`, in the law's own words if it knows the cause.
     fn explain(&self, _bodies: &Bodies<B>, error: crate::Error) -> crate::Error {
         error

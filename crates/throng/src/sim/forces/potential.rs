@@ -130,6 +130,10 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Central<B> for Potential<B,
         Ok(if self.by_mass { force.by_mass() } else { force.times(bodies.inverse_masses()?) })
     }
 
+    fn names_rows(&self) -> bool {
+        !self.exclusions.pairs().is_empty()
+    }
+
     fn character(&self) -> Character {
         Character { method: self.method, jumps: false, softening: 0.0, long_range: false }
     }

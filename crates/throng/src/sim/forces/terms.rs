@@ -38,6 +38,16 @@ impl<'a, B: ThrongBackend> ForceTerm<'a, B> {
         matches!(self, Self::Pairs(_) | Self::Mesh(_))
     }
 
+    /// Whether it knows some bodies by their rows.
+    pub(crate) fn names_rows(&self) -> bool {
+        self.central().is_some_and(Central::names_rows)
+    }
+
+    /// Whether it is sure to do the same to some systems of an ensemble without the others.
+    pub(crate) fn suits_any_systems(&self) -> bool {
+        (self.central().is_some() && !self.names_rows()) || self.formula().is_some()
+    }
+
     /// Whether it is a sum over all pairs, which resident buffers compute by themselves.
     pub(crate) fn is_direct(&self) -> bool {
         self.central()

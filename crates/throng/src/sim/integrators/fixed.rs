@@ -3,7 +3,7 @@
 use throng_math::steps::{Buffer, Stages};
 
 use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
-use super::{Bodies, ForceLaw, Integrator, Record, Thermometer};
+use super::{Bodies, ForceLaw, Integrator, Record, Runner};
 use crate::{Result, ThrongBackend};
 
 /// A rule of fixed steps.
@@ -26,18 +26,19 @@ impl Rule for Fixed {
     }
 
     fn needs(&self) -> Needs {
-        Needs { buffers: self.buffers, ..Needs::default() }
+        Needs { buffers: self.buffers, looks_out: true, ..Needs::default() }
     }
 
     fn advance(
         &mut self,
-        stepper: &mut dyn Thermometer,
+        stepper: &mut dyn Runner,
         conditions: &Conditions,
         dt: f64,
         steps: u64,
     ) -> Result<f64> {
         let mut stages = conditions.stages(dt);
         (self.write)(&mut stages, conditions, dt);
+        conditions.look_out(&mut stages, self.needs(), dt);
         stepper.run(&stages, steps).map(|()| dt)
     }
 
@@ -135,7 +136,7 @@ fn rk4(stages: &mut Stages, conditions: &Conditions, dt: f64) {
     let [accelerations, positions, velocities, total_drift, total_kick] =
         std::array::from_fn(Buffer::own);
     stages.force(accelerations, STATE);
-    conditions.watch(stages, accelerations, dt);
+    conditions.watch(stages, [accelerations, Buffer::VELOCITIES], dt);
     stages.sum(total_drift, Some(Buffer::VELOCITIES), []);
     stages.sum(total_kick, Some(accelerations), []);
     let mut moving = Buffer::VELOCITIES;

@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use throng_math::steps::Buffer;
 
 use super::scheme::{self, Conditions, Needs, Rule, STATE, Scheme};
-use super::{Bodies, ForceLaw, Integrator, Record, Thermometer};
+use super::{Bodies, ForceLaw, Integrator, Record, Runner};
 use crate::{Error, Key, Result, ThrongBackend};
 
 /// Friction and noise that hold the bodies at a temperature: one force evaluation a step.
@@ -64,6 +64,11 @@ impl<B: ThrongBackend> Integrator<B> for Langevin<B> {
         scheme::record(&self.bath, &self.carried)
     }
 
+    fn reset(&mut self) {
+        self.bath.restart();
+        self.carried.clear();
+    }
+
     fn built_in_scheme(&self) -> Option<Scheme<B>> {
         Some(Scheme::new(&self.bath, &self.carried))
     }
@@ -97,11 +102,15 @@ impl Rule for Bath {
     }
 
     fn needs(&self) -> Needs {
-        Needs { buffers: 2, adaptive: false, noise: true }
+        Needs { buffers: 2, noise: true, ..Needs::default() }
     }
 
     fn keeps_energy(&self) -> bool {
         false
+    }
+
+    fn restart(&mut self) {
+        self.knows_accelerations = false;
     }
 
     fn carried(&self) -> Range<usize> {
@@ -110,7 +119,7 @@ impl Rule for Bath {
 
     fn advance(
         &mut self,
-        stepper: &mut dyn Thermometer,
+        stepper: &mut dyn Runner,
         conditions: &Conditions,
         dt: f64,
         steps: u64,

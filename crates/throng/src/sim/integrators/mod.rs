@@ -3,16 +3,19 @@
 mod fixed;
 mod langevin;
 mod nose_hoover;
-mod radau;
+pub(super) mod radau;
+mod runner;
 pub(super) mod scheme;
-mod thermometer;
+mod wisdom_holman;
 
 pub use fixed::{Leapfrog, Rk4, SymplecticEuler, Yoshida4};
 pub use langevin::Langevin;
 pub use nose_hoover::NoseHoover;
 pub use radau::Radau15;
+pub(super) use runner::Runner;
 use scheme::Scheme;
-use thermometer::Thermometer;
+
+pub use wisdom_holman::WisdomHolman;
 
 use super::{Bodies, ForceLaw, Record};
 use crate::{Result, ThrongBackend};
@@ -51,13 +54,17 @@ pub trait Integrator<B: ThrongBackend> {
     /// The later bodies, and how much later they are: `dt`, or less if the rule is adaptive.
     ///
     /// `dt` is the integrator's own, except in a last, shorter step. Each call gets the bodies that
-    /// the one before gave, and the same force.
+    /// the one before gave, unless [`reset`](Self::reset) came between, and the same force.
     fn step(
         &mut self,
         bodies: &Bodies<B>,
         force: &dyn ForceLaw<B>,
         dt: f64,
     ) -> Result<(Bodies<B>, f64)>;
+
+    /// Says that the next step does not go on from the last: the bodies were edited, or an event
+    /// changed them or cut a step short. Whatever was kept about them is to be dropped.
+    fn reset(&mut self) {}
 
     /// The power of the step that the error after a fixed time goes with, if there is one.
     fn order(&self) -> Option<u32> {
@@ -93,6 +100,10 @@ impl<B: ThrongBackend, I: Integrator<B> + ?Sized> Integrator<B> for Box<I> {
         dt: f64,
     ) -> Result<(Bodies<B>, f64)> {
         (**self).step(bodies, force, dt)
+    }
+
+    fn reset(&mut self) {
+        (**self).reset();
     }
 
     fn order(&self) -> Option<u32> {

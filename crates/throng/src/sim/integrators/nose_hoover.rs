@@ -4,7 +4,7 @@ use throng_math::steps::Buffer;
 
 use super::fixed::leapfrog;
 use super::scheme::{self, Conditions, Needs, Rule, Scheme};
-use super::{Bodies, ForceLaw, Integrator, Record, Thermometer};
+use super::{Bodies, ForceLaw, Integrator, Record, Runner};
 use crate::{Error, Result, ThrongBackend};
 
 /// The default relaxation time, in steps.
@@ -202,7 +202,7 @@ impl Rule for Chain {
     /// The chain acts after fixed numbers of steps from the start of the run, wherever blocks end.
     fn advance(
         &mut self,
-        stepper: &mut dyn Thermometer,
+        stepper: &mut dyn Runner,
         conditions: &Conditions,
         dt: f64,
         mut steps: u64,

@@ -4,10 +4,13 @@ use std::fmt::Debug;
 use std::ops::Range;
 
 use burn::tensor::Tensor;
-use throng_math::steps::{Buffer, Clock, Stage, Stages};
+use throng_math::steps::{Buffer, Clock, Stage, Stages, Table};
 
-use super::{Bodies, ForceLaw, Record, Thermometer};
+use super::radau::Limits;
+use super::{Bodies, ForceLaw, Record, Runner};
 use crate::backend::read;
+use crate::sim::forces::terms::ForceTerm;
+use crate::sim::hierarchy::{self, ENTRIES};
 use crate::sim::on_tensors::OnTensors;
 use crate::{Precision, Result, ThrongBackend};
 
@@ -23,13 +26,29 @@ pub struct Conditions {
     pub(crate) dimension: usize,
     /// A typical speed, if steps are to watch for encounters that they do not resolve.
     pub(crate) watch: Option<f64>,
+    /// The distances of an approach and of an escape, if steps are to look out for events.
+    pub(crate) lookout: Option<[f64; 2]>,
+    /// Whether nothing disturbs each body's orbit around the first of its system.
+    pub(crate) is_keplerian: bool,
     /// The time before the first step.
     pub(crate) clock: Clock,
 }
 
 impl Conditions {
     pub(crate) fn new<B: ThrongBackend>(bodies: &Bodies<B>, force: &dyn ForceLaw<B>) -> Self {
+        let (split, each) = (&bodies.attributes.split, bodies.len() / bodies.systems());
+        let is_newtonian = || match ForceTerm::of(force)[..] {
+            [ForceTerm::Pairs(law)] => {
+                law.gravitational_constant().is_some() && law.character().softening == 0.0
+            }
+            _ => false,
+        };
         Self {
+            lookout: None,
+            is_keplerian: (each <= 2
+                || split.as_ref().is_some_and(|split| split.massive.rows.len() == 1))
+                && bodies.attributes.softenings.is_none()
+                && is_newtonian(),
             compensated: bodies.residuals.is_some(),
             uses_velocities: force.uses_velocities(),
             precision: bodies.precision(),
@@ -51,11 +70,24 @@ impl Conditions {
         Stages { clock: self.clock(dt), ..Stages::new(self.compensated) }
     }
 
-    /// Adds a watch on `accelerations`, if one is wanted and the step of length `dt` has none yet.
-    pub(super) fn watch(&self, stages: &mut Stages, accelerations: Buffer, dt: f64) {
+    /// Adds a watch on these buffers, if one is wanted and the step of length `dt` has none yet.
+    pub(super) fn watch(
+        &self,
+        stages: &mut Stages,
+        [accelerations, velocities]: [Buffer; 2],
+        dt: f64,
+    ) {
         if let Some(speed) = self.watch.filter(|_| stages.watch == [0.0; 2]) {
             stages.watch = [dt, speed];
-            stages.list.push(Stage::Watch { accelerations });
+            stages.list.push(Stage::Watch { accelerations, velocities });
+        }
+    }
+
+    /// Adds a look for events within a step of `dt` of the bodies' state, if one is wanted.
+    pub(crate) fn look_out(&self, stages: &mut Stages, needs: Needs, dt: f64) {
+        if let Some([approach, escape]) = self.lookout {
+            stages.lookout = [dt, approach, escape];
+            stages.list.push(Stage::Lookout { table: needs.table() });
         }
     }
 
@@ -70,7 +102,7 @@ impl Conditions {
             stages.sum(middle, Some(Buffer::VELOCITIES), [(rate, 0.5 * dt)]);
             stages.force(rate, [Buffer::POSITIONS, middle]);
         }
-        self.watch(stages, rate, step);
+        self.watch(stages, [rate, Buffer::VELOCITIES], step);
         stages.kick(rate, dt);
     }
 }
@@ -83,6 +115,17 @@ pub struct Needs {
     /// Whether it chooses its steps, for which it needs a smooth force and compensated sums.
     pub(crate) adaptive: bool,
     pub(crate) noise: bool,
+    /// Whether it follows Kepler's orbits, in a state of its own from which the bodies' is shown.
+    pub(crate) orbits: bool,
+    /// Whether its steps can [look out](Conditions::look_out) for events.
+    pub(crate) looks_out: bool,
+}
+
+impl Needs {
+    /// The buffers after its own.
+    pub(crate) const fn table(self) -> Table {
+        Table(Buffer::own(self.buffers))
+    }
 }
 
 /// The one statement of an integrator's step. It knows nothing of tensors.
@@ -106,10 +149,29 @@ pub trait Rule: Debug + Send + Sync {
         0..0
     }
 
+    /// Drops all that it has kept about the bodies.
+    fn restart(&mut self) {}
+
+    /// What bounds its steps, if each system of an ensemble can have its own.
+    fn limits(&self) -> Option<Limits> {
+        None
+    }
+
+    /// Whether the bodies' buffers have fallen behind a state of its own, or hold only a rough copy.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// Sets the bodies' buffers from that state, which stays as it is: exactly, or else `roughly`
+    /// and quickly.
+    fn show(&mut self, _: &mut dyn Runner, _: &Conditions, _roughly: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes this many `steps` of `dt`. An adaptive rule is asked for one, and gives its length.
     fn advance(
         &mut self,
-        stepper: &mut dyn Thermometer,
+        stepper: &mut dyn Runner,
         conditions: &Conditions,
         dt: f64,
         steps: u64,
@@ -165,7 +227,16 @@ pub(crate) fn step<B: ThrongBackend>(
         bodies.check_rows("what the integrator kept from its last step", tensor)?;
         tensors.set(Buffer::own(index), tensor.clone());
     }
-    let taken = rule.advance(&mut tensors, &Conditions::new(bodies, force), dt, 1)?;
+    if rule.needs().orbits {
+        let columns = bodies.hierarchy(hierarchy::known(force.gravitational_constant())?)?;
+        for (entry, column) in ENTRIES.into_iter().zip(columns) {
+            tensors.set(rule.needs().table().of(entry), column);
+        }
+    }
+    let conditions = Conditions::new(bodies, force);
+    let taken = rule.advance(&mut tensors, &conditions, dt, 1)?;
+    let clock = Clock::at(bodies.time() + taken);
+    rule.show(&mut tensors, &Conditions { clock, ..conditions }, false)?;
     *carried = rule.carried().map(|index| tensors.get(Buffer::own(index))).collect();
     Ok((tensors.bodies().with_time(bodies.time() + taken), taken))
 }

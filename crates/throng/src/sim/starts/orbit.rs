@@ -133,6 +133,19 @@ impl Orbit {
         Self { true_anomaly, ..self }
     }
 
+    /// The mean anomaly, which is from −π to π on an ellipse.
+    pub fn mean_anomaly(&self) -> f64 {
+        let (e, (sin, cos)) = (self.eccentricity, self.true_anomaly.sin_cos());
+        let across = ((1.0 - e) * (1.0 + e)).abs().sqrt() * sin;
+        if e < 1.0 {
+            let eccentric = across.atan2(e + cos);
+            eccentric - e * eccentric.sin()
+        } else {
+            let sinh = across / (1.0 + e * cos);
+            e * sinh - sinh.asinh()
+        }
+    }
+
     /// The time of one turn. A hyperbola has none.
     pub fn period(&self, mu: f64) -> Option<f64> {
         (self.semi_major_axis > 0.0).then(|| TAU * (self.semi_major_axis.powi(3) / mu).sqrt())

@@ -17,14 +17,36 @@ pub(super) struct Seat {
     pub flags: Variable,
 }
 
-/// A group's positions in shared memory, and a thread's system among them.
+/// A row for each thread of a group in shared memory, and a thread's system among them.
 #[derive(Clone, Copy)]
 pub(super) struct System {
-    pub positions: Variable,
+    pub rows: Variable,
     /// The thread of its first body, and that body's slot.
     pub first: [Variable; 2],
     /// The place of the thread's own body in it.
     pub own: Variable,
+}
+
+impl System {
+    /// Replaces the rows by each thread's own `row`. All threads of the group must get here.
+    pub(super) fn publish(self, code: &mut Code, row: &[Variable]) {
+        code.barrier();
+        for (column, &value) in (0..).zip(row) {
+            let index = code.mul_add(code.position()[1], row.len() as u32, column);
+            code.store(self.rows, index, value);
+        }
+        code.barrier();
+    }
+
+    /// The row, of this `width`, of the system's body at this `place`.
+    pub(super) fn row(self, code: &mut Code, place: Variable, width: usize) -> Vec<Variable> {
+        let thread = code.add(self.first[0], place);
+        let load = |column: u32| {
+            let index = code.mul_add(thread, width as u32, column);
+            code.load(self.rows, index)
+        };
+        (0..width as u32).map(load).collect()
+    }
 }
 
 /// A sum, and its arguments.
@@ -91,14 +113,12 @@ impl<'a> Pull<'a> {
             position.iter().map(|_| code.cell(code.number(0.0))).collect::<Vec<_>>(),
         );
         code.repeat(0, self.sources, |code, at| {
-            let [thread, slot] = system.first.map(|first| code.add(first, at));
-            let delta = |(axis, &own): (u32, &Variable)| {
-                let index = code.mul_add(thread, dimension as u32, axis);
-                let source = code.load(system.positions, index);
+            let (slot, source) = (code.add(system.first[1], at), system.row(code, at, dimension));
+            let delta = |(source, &own): (Variable, &Variable)| {
                 let source = self.shrunk(code, source);
                 code.sub(source, own)
             };
-            let deltas: Vec<_> = (0..).zip(&position).map(delta).collect();
+            let deltas: Vec<_> = source.into_iter().zip(&position).map(delta).collect();
             let outputs = self.formula.write(code, 1, |code, op, addend| {
                 let mut value = |side: usize, slot: Variable, column: usize| {
                     let index = code.mul_add(

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cubecl::ir::Variable;
+use throng_math::orbits::Routine;
 use throng_math::program::{Input, Op, Program};
 use throng_math::steps::{Buffer, Stage, Stages, unresolved_program};
 
 use super::Flag;
 use super::force::{Pull, Seat, System};
+use super::orbital::Orbital;
 use super::pulls::PullKernel;
 use crate::backend::gpu::code::{Code, GROUP, WORD};
 use crate::backend::gpu::draws::first_draw;
@@ -27,12 +29,14 @@ pub(in crate::backend::gpu) struct StepKernel {
     pub normal: Option<(Arc<Program>, usize)>,
     /// The same of an external field.
     pub field: Option<(Arc<Program>, usize)>,
+    /// The same of the [routines](super::routines) of the stages.
+    pub routines: Vec<(Routine, Arc<Program>, usize)>,
     /// How many times each step has in their buffer, or 0 if there is none.
     pub moments: usize,
 }
 
 /// A cell for each component of each buffer in use.
-type Cells = BTreeMap<Buffer, Vec<Variable>>;
+pub(super) type Cells = BTreeMap<Buffer, Vec<Variable>>;
 
 /// What one thread knows.
 struct Thread<'a> {
@@ -48,6 +52,7 @@ struct Thread<'a> {
     pulls: Vec<Pull<'a>>,
     normal: Option<Formula<'a>>,
     field: Option<Formula<'a>>,
+    orbital: Orbital<'a>,
     times: Option<Variable>,
 }
 
@@ -83,12 +88,14 @@ impl StepKernel {
                 .field
                 .as_ref()
                 .map(|(program, constants)| Formula::new(code, program, *constants)),
+            orbital: Orbital::new(code, &self.routines, flags),
             times: (self.moments > 0).then(|| code.output(code.float)),
         };
         let forces: Vec<_> = (0..self.list.len())
             .filter(|&at| matches!(self.list[at], Stage::Force { .. }))
             .collect();
-        if self.whole_systems && !self.pulls.is_empty() && !forces.is_empty() {
+        let shares = !forces.is_empty() || self.list.iter().any(Stage::spans_systems);
+        if self.whole_systems && !self.pulls.is_empty() && shares {
             // Such a seating fills every group, so all threads meet at the barriers.
             let system = thread.system(code, group);
             return thread.steps(code, [first_step, last_step], Some(system));
@@ -119,8 +126,13 @@ impl Thread<'_> {
 
     fn system(&self, code: &mut Code, group: Variable) -> System {
         let (first, own) = (self.seat_word(code, 1), self.seat_word(code, 2));
-        let positions = code.shared(GROUP * self.kernel.dimension as u32, 1);
-        System { positions, first: [first, code.mul_add(group, GROUP, first)], own }
+        let looks = self.kernel.list.iter().any(|stage| matches!(stage, Stage::Lookout { .. }));
+        let width = if looks { 2 * self.kernel.dimension + 2 } else { self.kernel.dimension };
+        System {
+            rows: code.shared(GROUP * width as u32, 1),
+            first: [first, code.mul_add(group, GROUP, first)],
+            own,
+        }
     }
 
     /// Loads what these `uses` of buffers read before they write it, runs `body`, and stores what they write.
@@ -232,13 +244,7 @@ impl Thread<'_> {
             Stage::Force { to, positions, .. } => {
                 cells[&to].iter().for_each(|&cell| code.set(cell, code.number(0.0)));
                 let Some(system) = system else { return self.push(code, cells, stage, step) };
-                code.barrier();
-                for (axis, &component) in (0..).zip(&cells[&positions]) {
-                    let index =
-                        code.mul_add(code.position()[1], self.kernel.dimension as u32, axis);
-                    code.store(system.positions, index, component);
-                }
-                code.barrier();
+                system.publish(code, &cells[&positions]);
                 for pull in &self.pulls {
                     let sums = pull.within(code, self.seat, system, &cells[&positions]);
                     pull.add(code, self.seat, &sums, &cells[&to]);
@@ -246,7 +252,17 @@ impl Thread<'_> {
                 self.push(code, cells, stage, step);
             }
             Stage::Noise { to } => self.draw(code, &cells[&to], step),
-            Stage::Watch { accelerations } => self.watch(code, cells, accelerations),
+            Stage::Watch { accelerations, velocities } => {
+                self.watch(code, cells, accelerations, velocities)
+            }
+            Stage::Scale { values, factors } => {
+                for (&value, &factor) in cells[&values].iter().zip(&cells[&factors]) {
+                    // As a fused product, no compiler can fuse it with a sum that follows.
+                    let product = code.mul_add(value, factor, code.number(0.0));
+                    code.set(value, product);
+                }
+            }
+            _ => self.orbital.write(code, cells, stage, &self.factors, system),
         }
     }
 
@@ -294,10 +310,10 @@ impl Thread<'_> {
         }
     }
 
-    fn watch(&self, code: &mut Code, cells: &Cells, accelerations: Buffer) {
+    fn watch(&self, code: &mut Code, cells: &Cells, accelerations: Buffer, velocities: Buffer) {
         let (trace, buffers) = (
             unresolved_program(self.kernel.dimension),
-            [Buffer::WATCHED, accelerations, Buffer::VELOCITIES],
+            [Buffer::WATCHED, accelerations, velocities],
         );
         let verdict = Formula::new(code, &trace.program, 0).write(code, 1, |_, op, _| match op {
             Op::Input(Input::Target(column)) => vec![cells[&buffers[column % 3]][column / 3]],

@@ -7,7 +7,11 @@ mod force;
 mod gather;
 mod kernel;
 mod neighbours;
+mod orbital;
 mod pulls;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use burn::tensor::{Tensor, TensorPrimitive};
 use burn_cubecl::CubeRuntime;
@@ -18,9 +22,11 @@ use neighbours::Neighbours;
 #[cfg(all(test, feature = "cuda"))]
 pub(super) use neighbours::Part;
 pub(super) use neighbours::{ListedKernel, MakingKernel};
+pub(super) use orbital::routines;
 #[cfg(all(test, feature = "cuda"))]
 pub(super) use pulls::PullKernel;
 use pulls::Pulls;
+use throng_math::orbits::Routine;
 use throng_math::program::Trace;
 use throng_math::samples::{Normal, OfDraws};
 use throng_math::steps::{Buffer, Census, Health, Seating, Stage, Stages, reads_time};
@@ -60,6 +66,10 @@ pub(super) struct GpuResident<R: CubeRuntime> {
     neighbours: Option<Neighbours<R>>,
     normal: Option<Trace>,
     field: Option<Trace>,
+    /// The programs that stages have needed so far.
+    routines: HashMap<Routine, Trace>,
+    /// The bodies of a system that have mass.
+    sources: usize,
     /// `[buffer][slot][axis]`, with the buffers `stride` apart.
     state: CubeTensor<R>,
     stride: usize,
@@ -129,6 +139,8 @@ impl<R: CubeRuntime> GpuResident<R> {
                 .as_ref()
                 .map(|field| lowered(field, "field", gpu.name(), precision))
                 .transpose()?,
+            routines: HashMap::new(),
+            sources: setup.census.massive,
             times: None,
             pulls,
             neighbours: neighbours.transpose()?,
@@ -174,6 +186,7 @@ impl<R: CubeRuntime> GpuResident<R> {
     fn kernel(&self, stages: &Stages) -> (Kernel, Arguments<R>) {
         let normal = self.normal.as_ref().filter(|_| stages.noise.is_some());
         let field = self.field.as_ref().filter(|_| !stages.moments.is_empty());
+        let used = || routines(&stages.list).into_iter().map(|name| (name, &self.routines[&name]));
         let kernel = StepKernel {
             list: stages.list.clone(),
             rates: stages.rates.clone(),
@@ -182,11 +195,14 @@ impl<R: CubeRuntime> GpuResident<R> {
             whole_systems: self.pulls.whole_systems,
             normal: normal.map(|trace| (trace.program.clone(), trace.constants.len())),
             field: field.map(|trace| (trace.program.clone(), trace.constants.len())),
+            routines: used()
+                .map(|(name, trace)| (name, trace.program.clone(), trace.constants.len()))
+                .collect(),
             moments: if self.times.is_some() { stages.moments.len() } else { 0 },
         };
         let Pulls { constants, work, words, floats, .. } = &self.pulls;
         let sizes = [self.seating.bodies.len(), self.stride].map(|size| size as u32);
-        let arguments = Arguments {
+        let mut arguments = Arguments {
             buffers: [constants, &self.seats, &self.keys, &self.state, work, &self.flags]
                 .into_iter()
                 .chain(&self.times)
@@ -202,6 +218,12 @@ impl<R: CubeRuntime> GpuResident<R> {
             ]
             .concat(),
         };
+        arguments.words.push(self.sources as u32);
+        arguments.floats.extend(stages.lookout);
+        for (_, trace) in used() {
+            arguments.words.extend(&trace.words);
+            arguments.floats.extend(&trace.constants);
+        }
         (Kernel(Kind::Steps(kernel.into()), self.precision), arguments)
     }
 }
@@ -212,7 +234,9 @@ impl<R: CubeRuntime> Stepper for GpuResident<R> {
         if stages.list.is_empty() {
             return Ok(());
         }
-        if !self.is_watching && count(|stage| matches!(stage, Stage::Watch { .. })) > 0 {
+        if !self.is_watching
+            && count(|stage| matches!(stage, Stage::Watch { .. } | Stage::Lookout { .. })) > 0
+        {
             let mut clear = Stages::default();
             [Buffer::WATCHED, Buffer::MARKS]
                 .into_iter()
@@ -225,6 +249,18 @@ impl<R: CubeRuntime> Stepper for GpuResident<R> {
                 (0..steps).flat_map(|step| IntegerJob::key_words(stages.key(step))).collect();
             self.keys = self.gpu.upload(&keys)?;
         }
+        for name in routines(&stages.list) {
+            if let Entry::Vacant(entry) = self.routines.entry(name) {
+                let trace = name.program(self.dimension, self.precision == Precision::F64);
+                entry.insert(lowered(trace, "orbit", self.gpu.name(), self.precision)?);
+            }
+        }
+        // The most rounds of a thread's loops in the stages that are no forces.
+        let rounds = |stage: &Stage| match stage {
+            Stage::Kepler { .. } => self.routines[&Routine::Kepler].rounds(),
+            _ => u64::from(stage.spans_systems()) * (self.sources as u64 + 1),
+        };
+        let others: u64 = stages.list.iter().map(rounds).sum();
         let is_timed = self.field.as_ref().is_some_and(reads_time) && !stages.moments.is_empty();
         let times = (0..steps).flat_map(|step| {
             (0..stages.moments.len()).map(move |moment| stages.time(step, moment))
@@ -236,14 +272,16 @@ impl<R: CubeRuntime> Stepper for GpuResident<R> {
             (count(|stage| matches!(stage, Stage::Force { .. })), self.kernel(stages));
         let groups = self.seating.bodies.len().div_ceil(THREADS);
         if self.pulls.whole_systems || forces == 0 {
-            let rounds = 1 + u64::from(forces)
-                * (self.pulls.rounds + self.field.as_ref().map_or(0, Trace::rounds));
+            let rounds = 1
+                + others
+                + u64::from(forces)
+                    * (self.pulls.rounds + self.field.as_ref().map_or(0, Trace::rounds));
             let limits = [MAX_GROUPS, (self.gpu.max_rounds() / rounds).max(1)];
             let grid = Grid { groups: groups as u64, steps, limits, load: &(rounds as f64) };
             return self.gpu.run(&self.title, kernel, grid, &arguments);
         }
         // The end of one step and the start of the next are one launch.
-        let cost = self.pulls.rounds as f64;
+        let cost = (self.pulls.rounds + others) as f64;
         let mut launch = |ends: bool, piece: u32, step: u64| {
             arguments.words[..3].copy_from_slice(&[ends.into(), piece, step as u32]);
             self.gpu.run(&self.title, kernel.clone(), flat(groups, &cost), &arguments)
@@ -329,5 +367,9 @@ impl<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>> Res
             self.flags = self.gpu.upload_floats(&[0.0; 4], self.precision)?;
         }
         Ok(health)
+    }
+
+    fn spans_systems(&self) -> bool {
+        self.pulls.whole_systems && !self.pulls.kernels.is_empty()
     }
 }

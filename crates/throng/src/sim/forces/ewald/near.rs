@@ -92,6 +92,10 @@ impl Near {
 }
 
 impl<B: ThrongBackend> Central<B> for Near {
+    fn names_rows(&self) -> bool {
+        !self.0.exclusions.pairs().is_empty()
+    }
+
     #[inline(never)]
     fn force(&self, bodies: &Bodies<B>, sources: Option<&Bodies<B>>) -> Result<PairForce<B>> {
         debug_assert!(sources.is_none(), "only a `PairLaw` is given sources");

@@ -1,11 +1,15 @@
 //! Everhart's implicit Gauss–Radau rule, with the step control and the care for round-off of Rein
 //! and Spiegel's IAS15.
 
+mod apart;
 mod control;
 mod nodes;
 mod rule;
+mod sweep;
 
+pub(crate) use apart::{Halt, Traveller, travel};
 use burn::tensor::Tensor;
+pub(crate) use control::{Limits, vanished};
 use rule::Radau;
 
 use super::scheme::{self, Rule, Scheme};
@@ -16,8 +20,10 @@ use crate::{Result, ThrongBackend};
 /// An adaptive rule of 15th order, for close encounters and for errors near round-off.
 ///
 /// A step takes about 20 force evaluations. It switches on [`Bodies::compensated`]. It needs a
-/// smooth force, so a new simulation refuses a tree, and a cutoff of the Lennard-Jones force. An
-/// ensemble shares one step.
+/// smooth force, so a new simulation refuses a tree, and a cutoff of the Lennard-Jones force.
+///
+/// In an ensemble each system takes steps of its own. One step of the simulation then lasts until they
+/// all meet again, after up to 32 steps of the median system.
 ///
 /// ```
 /// use throng::prelude::*;
@@ -69,6 +75,11 @@ impl<B: ThrongBackend> Integrator<B> for Radau15<B> {
         dt: f64,
     ) -> Result<(Bodies<B>, f64)> {
         scheme::step(&mut self.rule, &mut self.carried, bodies, force, dt)
+    }
+
+    fn reset(&mut self) {
+        self.rule.restart();
+        self.carried.clear();
     }
 
     fn record(&self) -> Result<Record> {

@@ -51,11 +51,12 @@ pub(super) fn values(time: f64) -> Weights {
     values
 }
 
-/// The value at `time`, and the first three derivatives there.
-pub(super) fn derivatives(time: f64) -> [Weights; 4] {
-    let series: [[f64; 4]; 7] = std::array::from_fn(|change| {
-        // Lagrange's product, as a power series about `time`.
-        let (own, mut series) = (NODES[change + 1], [1.0_f64, 0.0, 0.0, 0.0]);
+/// The terms of the power series about `time`.
+pub(super) fn series(time: f64) -> [Weights; 8] {
+    let series: [[f64; 8]; 7] = std::array::from_fn(|change| {
+        // Lagrange's product, factor by factor.
+        let (own, mut series) = (NODES[change + 1], [0.0_f64; 8]);
+        series[0] = 1.0;
         for other in NODES.into_iter().filter(|&other| other != own) {
             series = std::array::from_fn(|power| {
                 let lower = if power > 0 { series[power - 1] } else { 0.0 };
@@ -64,8 +65,16 @@ pub(super) fn derivatives(time: f64) -> [Weights; 4] {
         }
         series
     });
-    [(0, 1.0), (1, 1.0), (2, 2.0), (3, 6.0)]
-        .map(|(power, factorial)| series.map(|series| factorial * series[power]))
+    std::array::from_fn(|power| series.map(|series| series[power]))
+}
+
+/// What turns the first terms of a series into the value and its derivatives.
+pub(super) const FACTORIALS: [f64; 4] = [1.0, 1.0, 2.0, 6.0];
+
+/// The value at `time`, and the first three derivatives there.
+pub(super) fn derivatives(time: f64) -> [Weights; 4] {
+    let series = series(time);
+    [0, 1, 2, 3].map(|power| series[power].map(|weight| FACTORIALS[power] * weight))
 }
 
 /// The double and the single integral from 0 to `time`: the effect on position and on velocity.

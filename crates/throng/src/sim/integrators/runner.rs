@@ -1,22 +1,26 @@
-//! What a thermostat may ask about the bodies in the middle of a block of steps.
+//! What a rule may ask about the bodies, or tell their buffers, in the middle of a block of steps.
 
+use burn::tensor::Tensor;
 use throng_math::steps::Buffer;
 
 use super::{Bodies, ForceLaw};
-use crate::backend::Stepper;
+use crate::backend::{Stepper, upload};
 use crate::sim::forces::terms::ForceTerm;
 use crate::sim::on_tensors::OnTensors;
 use crate::sim::prepared::UnderForce;
 use crate::{Error, Result, ThrongBackend};
 
 /// A [`Stepper`] that knows whose buffers it holds.
-pub trait Thermometer: Stepper {
+pub trait Runner: Stepper {
     /// How many degrees of freedom share the kinetic energy. It fails if one thermostat cannot
     /// hold the bodies at a temperature.
     fn degrees_of_freedom(&self) -> Result<usize>;
 
     /// The present Σ m v² / 2, summed on the device, in one blocking read.
     fn kinetic_energy(&mut self) -> Result<f64>;
+
+    /// Fills the rows of each system in `buffer` with its own of `numbers`.
+    fn fill(&mut self, buffer: Buffer, numbers: &[f64]) -> Result<()>;
 }
 
 fn degrees_of_freedom<B: ThrongBackend>(
@@ -34,7 +38,19 @@ fn degrees_of_freedom<B: ThrongBackend>(
     Ok((bodies.len() - usize::from(keeps_momentum)) * bodies.dimension())
 }
 
-impl<B: ThrongBackend> Thermometer for UnderForce<'_, B> {
+fn spread<B: ThrongBackend>(bodies: &Bodies<B>, numbers: &[f64]) -> Tensor<B, 2> {
+    let shape = [bodies.len(), bodies.dimension()];
+    let mut rows = vec![0.0; shape[0] * shape[1]];
+    let systems = rows.chunks_exact_mut(shape[0] * shape[1] / numbers.len());
+    systems.zip(numbers).for_each(|(rows, &number)| rows.fill(number));
+    upload(rows, shape, &bodies.placement())
+}
+
+impl<B: ThrongBackend> Runner for UnderForce<'_, B> {
+    fn fill(&mut self, buffer: Buffer, numbers: &[f64]) -> Result<()> {
+        self.prepared.resident.load(buffer, spread(&self.prepared.bodies, numbers))
+    }
+
     fn degrees_of_freedom(&self) -> Result<usize> {
         degrees_of_freedom(&self.prepared.bodies, self.force)
     }
@@ -45,7 +61,12 @@ impl<B: ThrongBackend> Thermometer for UnderForce<'_, B> {
     }
 }
 
-impl<B: ThrongBackend> Thermometer for OnTensors<'_, B> {
+impl<B: ThrongBackend> Runner for OnTensors<'_, B> {
+    fn fill(&mut self, buffer: Buffer, numbers: &[f64]) -> Result<()> {
+        self.set(buffer, spread(self.start, numbers));
+        Ok(())
+    }
+
     fn degrees_of_freedom(&self) -> Result<usize> {
         degrees_of_freedom(self.start, self.force)
     }
