@@ -158,6 +158,15 @@ fn long_loops_and_pairs_have_gradients<B: ThrongBackend>(device: &B::Device) -> 
             &host(points.grad(&gradients).unwrap()),
             &[-20.0, 20.0].map(|side| side * 1.5_f64.powi(9)),
         );
+
+        // One constant is read before a loop, within it and after it. The result is 64 x⁴.
+        let x = setting.vector(&[1.5]).require_grad();
+        let powers = Rows::new(x.clone())?.map_fn(|[x]| {
+            let two = Traced::constant(2.0);
+            Traced::repeat(3, [x * two], |_, [power]| [power * x * two])[0] * two * two
+        });
+        let gradients = powers.sum()?.backward();
+        setting.check(&host(x.grad(&gradients).unwrap()), &[256.0 * 1.5_f64.powi(3)]);
     }
     Ok(())
 }

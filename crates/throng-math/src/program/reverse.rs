@@ -288,6 +288,10 @@ impl Sweep<'_> {
             self.adjoints[next as usize].add(adjoint.or_zero(), None);
         }
         self.part(body);
+        // What a constant from outside has gathered is of no use, and would outlive the round.
+        let outside =
+            self.adjoints.iter_mut().zip(&self.replay.trace.program.ops()[..span.start()]);
+        outside.filter(|(_, op)| !op.is_variable()).for_each(|(adjoint, _)| adjoint.0 = None);
         kept.iter().map(|&id| self.adjoints[id].or_zero()).collect()
     }
 }
