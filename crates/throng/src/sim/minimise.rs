@@ -195,8 +195,9 @@ impl Search {
                 stride = self.stride;
             };
             let (step, fall) = (plus(&there, &positions, -1.0), plus(&forces, &pushed, -1.0));
-            // Strides grow on a long slope that hardly changes.
-            let is_steady = dot(&fall, &fall) < 0.01 * dot(&forces, &forces);
+            // Strides grow on a long slope that hardly turns, and gets no steeper.
+            let [before, after] = [&forces, &pushed].map(|forces| dot(forces, forces).sqrt());
+            let is_steady = dot(&forces, &pushed) > 0.995 * before * after && after < 1.1 * before;
             stride = if length > stride && is_steady { 2.0 * stride } else { self.stride };
             curvature.compliance *= share.max(0.25);
             curvature.learn(step, fall);
