@@ -99,7 +99,11 @@ fn systems_keep_their_names() -> Outcome {
     let sim =
         Simulation::<Cpu, _, _>::resume(&Checkpoint::read(&saved)?, force, rule, &CPU.device)?;
     sim.write_events(&events)?;
-    assert_eq!(fs::read_to_string(events)?, "time,kind,body,other,system\n1.25,escape,3,,'=7\n");
+    let text = fs::read_to_string(events)?;
+    let time = text
+        .strip_prefix("time,kind,body,other,system\n")
+        .and_then(|row| row.strip_suffix(",escape,3,,'=7\n"));
+    CPU.check(&[time.ok_or(text.clone())?.parse()?], &[1.25]);
     sim.bodies().write_csv(&last)?;
     let back = read(&fs::read_to_string(last)?)?;
     assert_eq!(

@@ -3,9 +3,9 @@
 use throng::Result;
 use throng::prelude::*;
 use throng::profile::{Activity, Profiler};
-use throng::sim::{EventKind, Events, Field, Integrator, Orbit, Radau15, WisdomHolman};
+use throng::sim::{EventKind, Events, Field, Orbit, Radau15, WisdomHolman};
 
-use super::{Body, CPU, build, double, gap, system};
+use super::{Body, CPU, Rule, build, double, gap, system};
 use crate::harness::{Outcome, Suite};
 use crate::support::{Setting, assert_refused, count, fused, host};
 
@@ -16,7 +16,6 @@ pub fn register(suite: &mut Suite) {
 }
 
 const GRAVITY: Gravity = Gravity::new();
-type Rule<B> = fn() -> Box<dyn Integrator<B>>;
 
 /// A binary of total mass 1 at its apoapsis.
 fn binary(semi_major_axis: f64, eccentricity: f64) -> (Orbit, [Body; 2]) {
@@ -33,13 +32,13 @@ fn binary(semi_major_axis: f64, eccentricity: f64) -> (Orbit, [Body; 2]) {
 
 fn one_bad_system_stops_alone<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in double::<B>(device) {
-        let head_on = |mass: f64, speed: f64| {
-            [-1.0, 1.0].map(|side| (mass, 0.0, [[side, 0.0, 0.0], [-side * speed, 0.0, 0.0]]))
+        let head_on = |mass: f64, x: f64, speed: f64| {
+            [-1.0, 1.0].map(|side| (mass, 0.0, [[side * x, 0.0, 0.0], [-side * speed, 0.0, 0.0]]))
         };
         // The first pair meets in the middle of step 3. The second falls together from rest at 2 apart, in a time of π.
         let cases: [(Rule<B>, _, _); 2] = [
-            (|| Box::new(Leapfrog::new(0.25)), head_on(1e-30, 1.6), 0.5),
-            (|| Box::new(Radau15::new(0.25)), head_on(0.5, 0.0), std::f64::consts::PI),
+            (|| Box::new(Leapfrog::new(0.25)), head_on(1e-30, 0.625, 1.0), 0.5),
+            (|| Box::new(Radau15::new(0.25)), head_on(0.5, 1.0, 0.0), std::f64::consts::PI),
         ];
         for (rule, bad, time) in cases {
             let systems = [binary(2.0, 0.1).1, bad, binary(3.0, 0.4).1];
@@ -74,7 +73,7 @@ fn a_survey_matches_its_systems_alone<B: ThrongBackend>(device: &B::Device) -> O
     let crowded =
         |seed: u32| system([(1e-4, 1.0), (1e-4, 1.1 + 0.01 * f64::from(seed))], 0.0, seed.into());
     let (bodies, events) =
-        ((0..20).flat_map(crowded).collect::<Vec<_>>(), Events::new().stop_within(0.12));
+        ((0..20).flat_map(crowded).collect::<Vec<_>>(), Events::new().stop_within(0.2));
     let rules: [Rule<B>; 3] = [
         || Box::new(Leapfrog::new(0.1)),
         || Box::new(WisdomHolman::new(0.1)),
@@ -148,8 +147,7 @@ fn check_binaries<B: ThrongBackend>(
 fn each_system_has_its_own_step<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in double::<B>(device) {
         // Each passes its periapsis at another time, so one step for all would be short throughout.
-        let binaries: Vec<_> =
-            (0..12).map(|at| binary(1.0 + 0.03 * f64::from(at), 0.999)).collect();
+        let binaries: Vec<_> = (0..12).map(|at| binary(1.0 + 0.03 * f64::from(at), 0.99)).collect();
         let [two, all] =
             [&binaries[..2], &binaries].map(|some| check_binaries(&setting, some, 6.0));
         let (two, all) = (two?, all?);

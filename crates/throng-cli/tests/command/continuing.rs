@@ -68,9 +68,13 @@ fn a_run_in_parts_has_no_frames_where_the_parts_meet() {
     }
 }
 
-/// The fixtures hold the frames of steps 0, 2 and 3, and are never made again.
 #[test]
-fn trajectories_with_bookmarks_of_format_1_go_on() {
+fn trajectories_with_bookmarks_of_every_format_go_on() {
+    [1, 2].into_iter().for_each(check_bookmarks);
+}
+
+/// The fixtures hold the frames of steps 0, 2 and 3, and are never made again.
+fn check_bookmarks(version: u32) {
     fn copy(from: &Path, to: &Path) {
         fs::create_dir_all(to).unwrap();
         for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
@@ -79,7 +83,8 @@ fn trajectories_with_bookmarks_of_format_1_go_on() {
         }
     }
     let folder = Folder::with("");
-    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/command/fixtures/bookmarks-1");
+    let fixtures =
+        format!("{}/tests/command/fixtures/bookmarks-{version}", env!("CARGO_MANIFEST_DIR"));
     copy(fixtures.as_ref(), &folder.path(""));
     let steps: Vec<u8> = [0_u64, 2, 4, 6].into_iter().flat_map(u64::to_le_bytes).collect();
     for name in FORMATS {

@@ -70,8 +70,9 @@ fn check(e: f64, anomalies: [f64; 2], double: bool) {
     let [(before, start), (after, want)] = anomalies.map(|anomaly| conic(e, anomaly));
     let (dt, epsilon) = (after - before, if double { f64::EPSILON } else { f32::EPSILON.into() });
     let (r, speed) = ([start, want].map(|state| size(state[0])), size(want[1]));
-    // An error in the energy changes the period, and one in the time moves the body along its path.
-    let spread = if e < 1.0 { 2.0 / (r[0] * (1.0 - e)) } else { 1.0 };
+    // Near a parabola, on either side, the energy is a small difference. An error in it changes the
+    // pace, and one in the time moves the body along its path.
+    let spread = 2.0 / (r[0] * (1.0 - e).abs());
     let spread = spread.min(1.0 + (dt * dt / r[0].powi(3)).cbrt()).max(1.0);
     let delay = (before.abs() + after.abs()) * spread;
     // On the way in along a hyperbola, the terms of the equation cancel.
