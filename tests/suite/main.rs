@@ -8,6 +8,7 @@ mod blocks;
 mod bonds;
 mod checkpoints;
 mod ewald;
+mod far;
 mod fields;
 mod forces;
 mod integrals;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
     bonds::register(&mut suite);
     checkpoints::register(&mut suite);
     ewald::register(&mut suite);
+    far::register(&mut suite);
     fields::register(&mut suite);
     forces::register(&mut suite);
     integrals::register(&mut suite);

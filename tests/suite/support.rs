@@ -10,6 +10,20 @@ use throng::profile::{Activity, Profile};
 use throng::sim::BodiesFile;
 use throng::{Error, Result};
 
+/// A `for` loop from 0, for the inner loops of references. Tests link to the copies of the standard
+/// library's iterators that `throng` has, which are not optimised and thirty times slower.
+macro_rules! count_up {
+    ($index:ident < $end:expr => $body:expr) => {{
+        let (mut next, end): (usize, usize) = (0, $end);
+        while next < end {
+            let $index = next;
+            next += 1;
+            $body;
+        }
+    }};
+}
+pub(crate) use count_up;
+
 /// A device, a precision and a path.
 pub struct Setting<B: ThrongBackend> {
     pub device: B::Device,
@@ -144,7 +158,9 @@ pub fn numbers(count: usize, seed: u64) -> Vec<f64> {
 }
 
 pub fn distance2(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+    let mut sum = 0.0;
+    count_up!(axis < if a.len() < b.len() { a.len() } else { b.len() } => sum += (a[axis] - b[axis]) * (a[axis] - b[axis]));
+    sum
 }
 
 /// Checks that `result` is an error whose message holds each of `words`.

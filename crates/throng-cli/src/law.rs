@@ -12,6 +12,7 @@ use crate::outcome::Outcome;
 use crate::physics::check_flags;
 
 const THETA: f64 = 0.7;
+const ACCURACY: f64 = 1e-4;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Forces")]
@@ -62,6 +63,9 @@ pub struct Law {
     /// The tree's opening angle, from 0 to 1 [default: 0.7]
     #[arg(long, value_name = "T")]
     theta: Option<f64>,
+    /// The relative error of the multipole method's forces [default: 1e-4]
+    #[arg(long, value_name = "ERROR", allow_hyphen_values = true)]
+    accuracy: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -123,6 +127,8 @@ enum Method {
     Tree,
     /// Only the neighbours within the cutoff, exactly
     Cells,
+    /// Gravity and Coulomb's force in linear time, to --accuracy
+    Multipole,
 }
 
 /// A side of the box, unless its axis is open. JSON has no infinity.
@@ -233,6 +239,10 @@ impl Law {
         let tree = self.method == Method::Tree;
         check_flags(&[("--method tree", tree)], gravity, "--force gravity")?;
         check_flags(&[("--method tree", tree)], !given(self.ewald), "open space, and no --ewald")?;
+        let multipole = [("--method multipole", self.method == Method::Multipole)];
+        check_flags(&multipole, self.has_long_range(), "--force gravity or coulomb")?;
+        check_flags(&multipole, !given(self.ewald), "open space, and no --ewald")?;
+        check_flags(&[("--accuracy", given(self.accuracy))], multipole[0].1, "--method multipole")?;
         check_flags(&[("--theta", given(self.theta))], tree, "--method tree")
     }
 
@@ -260,6 +270,9 @@ impl Law {
             (Force::Gravity, Method::Tree) => {
                 pairs::Method::Tree { theta: self.theta.unwrap_or(THETA) }
             }
+            (Force::Gravity | Force::Coulomb, Method::Multipole) => {
+                pairs::Method::multipole(self.accuracy.unwrap_or(ACCURACY))
+            }
             _ => pairs::Method::Direct,
         };
         match (force, self.ewald) {
@@ -273,7 +286,8 @@ impl Law {
                 Box::new(law.with_method(method))
             }
             (Force::Coulomb, None) => {
-                Box::new(Coulomb::new().with_constant(constant).with_softening(softening))
+                let law = Coulomb::new().with_constant(constant).with_softening(softening);
+                Box::new(law.with_method(method))
             }
         }
     }

@@ -74,6 +74,26 @@ fn forces(world: &World) -> Result<()> {
     compare(world, atoms, mixture.with_pair_cutoff(["B", "B"], 2.0).with_tail_correction())
 }
 
+/// Each share has trees of its own, so ranks agree with one process only to the method's accuracy.
+fn approximations(world: &World) -> Result<()> {
+    let bodies = cluster(6000)?;
+    let exact: Vec<f64> = GRAVITY.accelerations(&bodies)?.into_data().iter().collect();
+    for (method, accuracy) in
+        [(Method::Tree { theta: 0.4 }, 1.5e-3), (Method::multipole(1e-5), 1e-5)]
+    {
+        let shared = RingSimulation::new(world, &bodies, GRAVITY.with_method(method), RULE)?;
+        let got: Vec<f64> = shared.accelerations()?.into_data().iter().collect();
+        assert_close(&got, &exact, accuracy);
+        assert!(got.iter().zip(&exact).any(|(got, exact)| (got / exact - 1.0).abs() > 1e-9));
+        assert_close(
+            &[shared.energy()?],
+            &[Simulation::new(bodies.clone(), GRAVITY, RULE)?.energy()?],
+            accuracy,
+        );
+    }
+    Ok(())
+}
+
 struct Moments;
 
 impl Integrand for Moments {
@@ -125,7 +145,7 @@ fn relay(world: &World, folder: &Path) -> Result<()> {
 
 fn on_rank(world: &World, case: &str, folder: &Path) -> Result<()> {
     match case {
-        "forces" => forces(world),
+        "forces" => forces(world).and_then(|()| approximations(world)),
         "samples" => samples(world),
         "training" => training(world),
         "relay" => relay(world, folder),

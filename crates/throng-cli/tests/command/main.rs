@@ -153,6 +153,8 @@ fn each_force_reads_its_columns_and_flags() {
     let lj = 4.0 * 3.0 * (0.75_f64.powi(12) - 0.75_f64.powi(6));
     for (flags, energy) in [
         ("--method tree", -1.0),
+        ("--method multipole --accuracy 1e-6", -1.0),
+        ("--force coulomb --method multipole", -0.375),
         ("--box 10", -4.0),
         ("--force coulomb --G 2", -0.75),
         ("--force lj --box 10 --sigma 1.5 --epsilon 3", lj),
@@ -171,6 +173,7 @@ fn every_preset_runs_and_keeps_its_energy() {
     for preset in [
         "plummer --bodies 300 --softening 0.1 --method tree --dt 0.005",
         "galaxy-collision --bodies 300 --dt 0.005",
+        "galaxy-collision --bodies 1000 --method multipole --accuracy 1e-5 --dt 0.005",
         "figure-eight --dt 0.01 --integrator rk4",
         "solar-system --dt -0.001 --integrator radau15 --max-dt 0.005",
         "lj-fluid --bodies 256 --dt 0.002 --shift --method cells",
@@ -236,6 +239,8 @@ fn failures_name_their_cause_and_lose_nothing() {
         ("forces in.csv --force lj --cutoff 3 --box 5", "half the box"),
         ("forces in.csv --force coulomb", "charges"),
         ("forces in.csv --method tree --theta 2", "0 to 1"),
+        ("forces in.csv --method multipole --accuracy -1", "1e-12 to 0.1"),
+        ("forces in.csv --accuracy 1e-6", "--method multipole"),
         ("resume in.csv --steps 1", "not a Throng checkpoint"),
     ] {
         let message = folder.run(line).unwrap_err();

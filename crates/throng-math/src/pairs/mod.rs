@@ -7,6 +7,7 @@ mod fixed;
 mod formula;
 pub mod kernels;
 pub mod lists;
+mod profile;
 mod recorded;
 mod reverse;
 mod scaling;
@@ -23,6 +24,7 @@ pub use formula::{
     Formula, Interpreted, OfDistance, OfPair, Pair, PairInputs, Pairwise, Radial, Vector,
 };
 pub(crate) use formula::{Last, nearest_image};
+pub use profile::{Profile, Shape};
 pub use recorded::Recorded;
 pub use reverse::Wanted;
 pub use scaling::{Declared, Scaling, Units};

@@ -9,6 +9,7 @@ mod replay;
 mod reverse;
 mod steps;
 mod tape;
+mod taylor;
 #[cfg(test)]
 mod tests;
 mod traced;
@@ -32,7 +33,7 @@ pub struct Program {
 }
 
 /// A program with the numbers that it captured.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Trace {
     /// The structure.
     pub program: Arc<Program>,

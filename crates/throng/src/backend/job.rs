@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor};
+use throng_math::lanes::Isa;
 use throng_math::pairs::lists::Reach;
 use throng_math::pairs::terms::Term;
 use throng_math::pairs::{Layout, cpu, trace_term};
@@ -80,7 +81,7 @@ impl<T: Term> AnyTerm for T {
 }
 
 /// Which pairs a sum visits, and for whom.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Traversal {
     /// All pairs.
     Direct,
@@ -88,6 +89,8 @@ pub(crate) enum Traversal {
     BothWays,
     /// The lists of a tree or of cells, in one system.
     Listed(Reach),
+    /// The multipole method, in one system.
+    Expanded(Arc<cpu::Expansion>),
 }
 
 impl Traversal {
@@ -115,11 +118,33 @@ pub struct PairJob {
     pub(crate) skip_self: bool,
     pub(crate) traversal: Traversal,
     pub(crate) generic: bool,
+    /// The size of positions that its scales suit. A job that [minds it](Self::minds_reach) fails beyond.
+    pub(crate) reach: f64,
 }
 
 impl PairJob {
     pub(crate) fn outputs(&self) -> usize {
         self.trace.program.outputs(Side::Target)
+    }
+
+    /// Whether it finds out by itself, on this `path`, that positions are beyond its reach.
+    pub(crate) fn minds_reach(&self, path: ExecutionPath) -> bool {
+        let has_tree =
+            matches!(self.traversal, Traversal::Listed(Reach::Angle(_)) | Traversal::Expanded(_));
+        has_tree && path == ExecutionPath::Kernel
+    }
+
+    /// The job as the CPU's loops take it.
+    pub(super) fn problem(&self, isa: Isa, systems: usize) -> cpu::Problem<'_> {
+        cpu::Problem {
+            isa,
+            layout: self.layout,
+            trace: &self.trace,
+            compiled: self.term.as_deref().map(|term| term as _),
+            parameters: &self.parameters,
+            systems,
+            skip_self: self.skip_self,
+        }
     }
 
     pub(crate) fn title(&self, form: &'static str) -> impl fmt::Display + use<> {

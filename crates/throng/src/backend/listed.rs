@@ -1,4 +1,5 @@
-//! Trees and cells away from the CPU's loops: the lists are made on the host, and summed on the device.
+//! Lists that are made on the host and summed on the device: those of one sum over cells, and a tree's on
+//! the generic path.
 
 use std::ops::Range;
 

@@ -5,6 +5,7 @@ mod autodiff;
 pub(crate) mod capacity;
 #[cfg(cpu)]
 mod cpu;
+mod expanded;
 #[cfg(gpu)]
 mod gpu;
 mod incidence;

@@ -36,6 +36,19 @@ impl Load for f64 {
     }
 }
 
+/// The cost of a launch that most likely finds nothing to do, so that its speed proves nothing.
+pub(crate) struct Idle(pub f64);
+
+impl Load for Idle {
+    fn cost(&self, _: u64) -> f64 {
+        self.0
+    }
+
+    fn filled(&self, _: u64) -> f64 {
+        0.0
+    }
+}
+
 /// The work of one job.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid<'a> {

@@ -46,6 +46,8 @@ pub(super) struct Bound<B: Backend, const D: usize> {
     name: &'static str,
     pub parameters: Given<B>,
     pub cutoff: Option<f64>,
+    /// See [`Mapped::softened`].
+    pub softened: bool,
 }
 
 /// What to reduce.
@@ -93,7 +95,7 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
         formula: Result<F, String>,
         parameters: Given<B>,
     ) -> Self {
-        Self { bound: Bound { pairs, name, parameters, cutoff: None }, formula }
+        Self { bound: Bound { pairs, name, parameters, cutoff: None, softened: false }, formula }
     }
 
     /// Makes the formula 0 for pairs at `cutoff` or farther apart, which allows
@@ -109,6 +111,12 @@ impl<B: Backend, F: Formula, const D: usize> Mapped<B, F, D> {
     /// The same without compiled loops, for a rare sum that would not repay building them.
     pub(crate) fn interpreted(self) -> Mapped<B, Interpreted<F>, D> {
         Mapped { bound: self.bound, formula: self.formula.map(Interpreted) }
+    }
+
+    /// Says that the formula is radial, but for one value of each row, half of whose square it adds to r².
+    pub(crate) fn softened(mut self) -> Self {
+        self.bound.softened = true;
+        self
     }
 
     /// The path that reductions take.
@@ -319,6 +327,7 @@ impl<B: Backend, const D: usize> Bound<B, D> {
             skip_self: within,
             traversal,
             generic: pairs.path() == ExecutionPath::Generic,
+            reach: f64::INFINITY,
         };
         if job.outputs() == 0 {
             return Err(formula_error(self.name, "it has no output"));

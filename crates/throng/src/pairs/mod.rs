@@ -31,7 +31,7 @@ mod sum;
 
 pub use crate::parameters::Parameters;
 pub use mapped::Mapped;
-pub use method::Method;
+pub use method::{Method, Multipole};
 pub use set::Pairs;
 pub(crate) use set::check_sides;
 pub(crate) use softmax::reciprocal;

@@ -3,16 +3,18 @@
 //! Preparing checks the settings, chooses the scales, scales whatever stays the same and traces the
 //! formula. A one-off sum is prepared and then run once.
 
+use std::sync::Arc;
+
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
-use throng_math::pairs::Declared;
 use throng_math::pairs::lists::Reach;
+use throng_math::pairs::{Declared, Shape};
 
 use super::edges::Edges;
 use super::engine::Engine;
 use super::mapped::{Bound, Plan, Request};
 use super::rescale::{Scales, multiplied};
-use crate::backend::{PairJob, Route, RowTensors, Selection, Traversal, reshaped, zeros};
+use crate::backend::{PairJob, Route, RowTensors, Selection, Traversal, refit, reshaped, zeros};
 use crate::{Error, Result, ThrongBackend};
 
 /// `factor` times the sum of a term over pairs.
@@ -39,8 +41,6 @@ pub(crate) struct PreparedSum<B: Backend> {
     parameters: Option<Tensor<B, 3>>,
     /// What the positions are multiplied by, in turn.
     pub shrink: Vec<f64>,
-    /// The size of the positions, after that, up to which the scales suit them.
-    pub reach: f64,
     /// What the sums are multiplied by, in turn.
     pub restore: Vec<f64>,
     edges: Option<Edges<B>>,
@@ -52,6 +52,12 @@ impl<B: Backend, const D: usize> Sum<B, D> {
     pub(crate) fn prepare(self, extent: Option<f64>) -> Result<PreparedSum<B>> {
         let Self { mut bound, mut request, declared, lengths, factor } = self;
         bound.check_cutoff()?;
+        // Only a radial formula gives reactions.
+        let (radial, is_expanded) = (request.mutual, bound.is_expanded());
+        if is_expanded && radial {
+            request.mutual = false;
+            bound.pairs.tables.iter_mut().for_each(|table| table.values = None);
+        }
         let mut scales = Scales::NONE;
         if let Some(declared) = declared.filter(|_| !bound.pairs.sizes().contains(&0)) {
             scales = Scales::choose(&bound, &declared, &request.extras, lengths, extent)?;
@@ -62,6 +68,12 @@ impl<B: Backend, const D: usize> Sum<B, D> {
             request.traversal = bound.traversal(weights)?;
         }
         let (engine, mut plan) = (&bound.pairs.engine, bound.plan(request)?);
+        plan.job.reach = scales.reach;
+        if is_expanded {
+            let shape = if lengths == 0 { Shape::Scalar } else { Shape::Vector };
+            plan.job.traversal =
+                Traversal::Expanded(Arc::new(bound.expansion(&plan.job, shape, radial)?));
+        }
         if let Some(edges) = bound.pairs.edges.as_ref().filter(|edges| !edges.is_empty()) {
             for (side, table) in plan.tables.iter_mut().enumerate() {
                 let copied = |values| edges.routed(engine, values, side, Route::ToEdges);
@@ -71,7 +83,6 @@ impl<B: Backend, const D: usize> Sum<B, D> {
         Ok(PreparedSum {
             edges: bound.pairs.edges.clone(),
             shrink: scales.shrink(),
-            reach: scales.reach,
             restore: scales.restore(factor),
             ..PreparedSum::unscaled(engine, plan)
         })
@@ -85,6 +96,23 @@ impl<B: Backend, const D: usize> Sum<B, D> {
     /// Prepares the sum and runs it, with a result in the shape of the caller's tensors.
     #[inline(never)]
     pub(crate) fn once(self) -> Result<Tensor<B, D>> {
+        let weights = self.request.extras[1].clone().filter(|_| self.bound.is_expanded());
+        if let Some(weights) = weights.filter(|weights| weights.dims()[2] > 1) {
+            // Each column has errors of its own to keep down.
+            let column = |column| {
+                let mut sum = self.clone();
+                sum.request.extras[1] = Some(weights.clone().narrow(2, column, 1));
+                sum.once()
+            };
+            let mut columns: Vec<_> = (0..weights.dims()[2]).map(column).collect::<Result<_>>()?;
+            let mut shape = columns[0].dims();
+            shape[D - 1] = columns.len();
+            return Ok(if shape.contains(&0) {
+                refit(columns.remove(0), shape)
+            } else {
+                Tensor::cat(columns, D - 1)
+            });
+        }
         let (pairs, positions) = (&self.bound.pairs, self.positions());
         let (mut shape, reshape) = (pairs.result_shape(0), pairs.engine.reshape);
         if self.request.traversal == Traversal::BothWays {
@@ -119,7 +147,6 @@ impl<B: Backend> PreparedSum<B> {
             values: tables.map(|table| table.values),
             parameters,
             shrink: Vec::new(),
-            reach: f64::INFINITY,
             restore: Vec::new(),
             edges: None,
         }
@@ -127,7 +154,7 @@ impl<B: Backend> PreparedSum<B> {
 
     /// Whether the scales suit positions of this size.
     pub(crate) fn reaches(&self, size: f64) -> bool {
-        self.shrink.iter().fold(size, |size, factor| size * factor) <= self.reach
+        self.shrink.iter().fold(size, |size, factor| size * factor) <= self.job.reach
     }
 
     /// The sums at these positions of the targets and the sources: `[systems, targets, outputs]`.
@@ -142,7 +169,7 @@ impl<B: Backend> PreparedSum<B> {
             && constants.chain([&targets, &sources]).any(tracked)
         {
             return Err(Error::Unsupported(
-                "a tree has no gradient; use the direct method, or `detach` its inputs".into(),
+                "a tree has no gradient; use the multipole or the direct method, or `detach` its inputs".into(),
             ));
         }
         (engine.admit)(&device, job.precision, (systems * n).saturating_mul(outputs))?;

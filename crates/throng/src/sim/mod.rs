@@ -49,6 +49,7 @@ pub use events::{Event, EventKind, Events};
 pub use files::{BodiesFile, BodiesReader};
 pub use forces::{
     Bonds, Coulomb, Ewald, Field, ForceLaw, Gravity, LennardJones, PairLaw, Potential, Relativity,
+    SampledErrors,
 };
 pub use integrators::{
     Integrator, Langevin, Leapfrog, NoseHoover, Radau15, Rk4, SymplecticEuler, WisdomHolman,

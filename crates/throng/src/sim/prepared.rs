@@ -188,6 +188,10 @@ impl<B: ThrongBackend> PreparedForce<B> {
     ) -> Result<Option<Tensor<B, 2>>> {
         let mut meshes = self.meshes.iter();
         total(self.others.iter().map(|(place, prepared)| match (&terms[*place], prepared) {
+            // That saves a blocking read.
+            (term, Some(sum)) if sum.minds_reach() => {
+                sum.run(bodies, None).or_else(|_| term.accelerations(bodies))
+            }
             (_, Some(sum)) if sum.reaches(f64::INFINITY) || sum.reaches(bodies.extent()?) => {
                 sum.run(bodies, None)
             }

@@ -7,6 +7,7 @@ mod blocked;
 mod compiled;
 mod interpreted;
 mod listed;
+mod multipole;
 mod packed;
 mod probe;
 mod problem;
@@ -21,6 +22,7 @@ mod wide;
 mod wide_tests;
 
 pub use listed::sum_listed;
+pub use multipole::Expansion;
 pub use probe::{Form, is_probed};
 pub use problem::{Compiled, Problem};
 pub use schedule::{smallest, sum, sum_both_ways};

@@ -6,10 +6,12 @@
 use std::time::{Duration, Instant};
 
 use super::interpreted::Interpret;
+use super::multipole::{self, Expansion};
 use super::packed::GROUP;
 use super::problem::{Compiled, Fold, Problem, Tile};
 use super::sieve::Sieve;
 use crate::lanes::Element;
+use crate::pairs::RowSlices;
 use crate::program::Side;
 use crate::race::{Race, verdict, verdict_or_run};
 
@@ -18,8 +20,20 @@ pub trait Form: Element {
     /// Runs `tile` with the loops of `term`.
     fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>);
 
-    /// Runs `sieve`. This is not generic, so its loops are compiled here.
+    /// Runs `tile` with the interpreter. This is not generic, so its loops are compiled here, and are
+    /// as fast in a debug build of the caller.
+    fn interpret(tile: &mut Tile<'_, Self>);
+
+    /// Runs `sieve`, which is compiled here too.
     fn sift(sieve: Sieve<'_, Self>);
+
+    /// Each target's sum by the multipole method, for one system with at least one row a side:
+    /// `[targets, outputs]`. So is this.
+    fn sum_expanded(
+        problem: &Problem<'_>,
+        tables: [RowSlices<'_, Self>; 2],
+        expansion: &Expansion,
+    ) -> Result<Vec<Self>, String>;
 
     /// `problem`, without its compiled loops if they do not apply or are the slower form.
     fn choose(problem: Problem<'_>, ranked: bool) -> Problem<'_> {
@@ -36,8 +50,20 @@ impl Form for f32 {
         term.single(tile);
     }
 
+    fn interpret(tile: &mut Tile<'_, Self>) {
+        Self::dispatch(tile.problem.isa, Interpret(tile));
+    }
+
     fn sift(sieve: Sieve<'_, Self>) {
         sieve.run();
+    }
+
+    fn sum_expanded(
+        problem: &Problem<'_>,
+        tables: [RowSlices<'_, Self>; 2],
+        expansion: &Expansion,
+    ) -> Result<Vec<Self>, String> {
+        multipole::sum(problem, tables, expansion)
     }
 }
 
@@ -46,8 +72,20 @@ impl Form for f64 {
         term.double(tile);
     }
 
+    fn interpret(tile: &mut Tile<'_, Self>) {
+        Self::dispatch(tile.problem.isa, Interpret(tile));
+    }
+
     fn sift(sieve: Sieve<'_, Self>) {
         sieve.run();
+    }
+
+    fn sum_expanded(
+        problem: &Problem<'_>,
+        tables: [RowSlices<'_, Self>; 2],
+        expansion: &Expansion,
+    ) -> Result<Vec<Self>, String> {
+        multipole::sum(problem, tables, expansion)
     }
 }
 
@@ -55,7 +93,7 @@ impl<E: Form> Tile<'_, E> {
     pub(super) fn run(&mut self) {
         match self.problem.compiled {
             Some(term) => E::run_compiled(term, self),
-            None => E::dispatch(self.problem.isa, Interpret(self)),
+            None => E::interpret(self),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `Autodiff` over any Throng backend.
 
+mod expanded;
 mod pairs;
 mod routes;
 mod rows;

@@ -12,14 +12,15 @@ use burn::tensor::{Tensor, TensorPrimitive};
 use throng_math::pairs::{Layout, Wanted};
 use throng_math::program::Side;
 
+use super::expanded::Expanded;
 use crate::Result;
 use crate::backend::{
     AnyTerm, ExecutionPath, PairJob, RowTensors, ThrongBackend, Traversal, formula_error,
 };
 
 /// The inputs are the targets' positions and values, the sources' likewise, and the parameters.
-const INPUTS: usize = 5;
-type Slopes<B> = [Option<Tensor<B, 3>>; INPUTS];
+pub(super) const INPUTS: usize = 5;
+pub(super) type Slopes<B> = [Option<Tensor<B, 3>>; INPUTS];
 
 pub(super) fn pair_sum<B: ThrongBackend, C: CheckpointStrategy>(
     job: &PairJob,
@@ -85,6 +86,10 @@ impl<B: ThrongBackend> Backward<B, INPUTS> for PairSum {
 impl<B: ThrongBackend> Saved<B> {
     /// The gradient by each input that is `wanted`, given `seed`, the gradient by the sum.
     fn slopes(&self, seed: &Tensor<B, 3>, mut wanted: [bool; INPUTS]) -> Result<Slopes<B>> {
+        if let Traversal::Expanded(expansion) = &self.job.traversal {
+            return Expanded { job: &self.job, expansion, tables: &self.tables, seed }
+                .slopes(wanted);
+        }
         let mut slopes = Slopes::default();
         if let Some(term) = &self.job.pullback {
             self.radial(term, seed, wanted, &mut slopes)?;
@@ -171,7 +176,7 @@ impl<B: ThrongBackend> Saved<B> {
             layout,
             trace,
             term: Some(term.clone()),
-            traversal: if both_ways { Traversal::BothWays } else { job.traversal },
+            traversal: if both_ways { Traversal::BothWays } else { job.traversal.clone() },
             ..job.clone()
         };
         let pull = |at: &RowTensors<B>, from: &RowTensors<B>, weights: &Tensor<B, 3>| {
@@ -207,7 +212,7 @@ impl<B: ThrongBackend> Saved<B> {
 ///
 /// Many rows are first added by halves. `sum_dim` may be one long loop, which loses digits in f32,
 /// and which a software adapter cuts short.
-fn total<B: ThrongBackend>(terms: Tensor<B, 3>) -> Tensor<B, 3> {
+pub(super) fn total<B: ThrongBackend>(terms: Tensor<B, 3>) -> Tensor<B, 3> {
     let [systems, rows, columns] = terms.dims();
     let mut terms = (terms.zeros_like() + terms).reshape([1, systems * rows, columns]);
     while let rows @ 1025.. = terms.dims()[1] {

@@ -5,9 +5,10 @@ use burn::tensor::{DType, Tensor, TensorData, TensorMetadata, TensorPrimitive};
 use rayon::prelude::*;
 use throng_math::lanes::{self, Element, Isa};
 use throng_math::pairs::RowSlices;
-use throng_math::pairs::cpu::{self, Form, Problem};
+use throng_math::pairs::cpu::{self, Form};
 use throng_math::random::philox;
 
+use crate::backend::expanded::expansion_error;
 use crate::backend::listed::list_error;
 use crate::backend::{IntegerJob, PairJob, Ranking, RowTensors, ThrongBackend, Traversal};
 use crate::profile::{Activity, Recorder};
@@ -163,15 +164,7 @@ fn reduce_as<E: Form>(
     tables: [RowSlices<'_, E>; 2],
     k: Option<usize>,
 ) -> Result<(Vec<E>, Vec<u32>)> {
-    let problem = Problem {
-        isa: Isa::chosen().map_err(Error::Invalid)?,
-        layout: job.layout,
-        trace: &job.trace,
-        compiled: job.term.as_deref().map(|term| term as _),
-        parameters: &job.parameters,
-        systems,
-        skip_self: job.skip_self,
-    };
+    let problem = job.problem(Isa::chosen().map_err(Error::Invalid)?, systems);
     let (recorder, choose) = (Recorder::current(), || E::choose(problem, k.is_some()));
     let first_use = recorder.is_on() && !cpu::is_probed::<E>(&problem);
     let problem = if first_use {
@@ -181,21 +174,25 @@ fn reduce_as<E: Form>(
     };
     let form = match k {
         Some(k) if cpu::sieved(&problem, tables[1].rows, k).is_some() => "sieved",
+        _ if matches!(job.traversal, Traversal::Expanded(_)) => "multipole",
         _ if problem.compiled.is_some() => problem.isa.name(),
         _ if cpu::is_blocked(&problem) => "blocked",
         _ => "interpreted",
     };
     let run = || {
-        Ok(match (k, job.traversal) {
+        Ok(match (k, &job.traversal) {
             (Some(k), _) => cpu::smallest(&problem, tables, k),
             (_, Traversal::Direct) => (cpu::sum(&problem, tables), Vec::new()),
             (_, Traversal::BothWays) => (cpu::sum_both_ways(&problem, tables), Vec::new()),
             (_, Traversal::Listed(reach)) => {
-                (cpu::sum_listed(&problem, tables, reach)?, Vec::new())
+                (cpu::sum_listed(&problem, tables, *reach).map_err(list_error)?, Vec::new())
+            }
+            (_, Traversal::Expanded(expansion)) => {
+                (E::sum_expanded(&problem, tables, expansion).map_err(expansion_error)?, Vec::new())
             }
         })
     };
-    recorder.time(Activity::Kernel, job.title(form), run).map_err(list_error)
+    recorder.time(Activity::Kernel, job.title(form), run)
 }
 
 pub(super) fn integers(job: &IntegerJob) -> TensorData {

@@ -187,6 +187,7 @@ impl Code {
         min Arithmetic::Min => None;
         max Arithmetic::Max => None;
         mul_high Arithmetic::MulHi => None;
+        both Bitwise::BitwiseAnd => None;
         xor Bitwise::BitwiseXor => None;
         shift_left Bitwise::ShiftLeft => None;
         shift_right Bitwise::ShiftRight => None;

@@ -192,6 +192,7 @@ mod tests {
             skip_self: false,
             traversal: Traversal::Direct,
             generic: false,
+            reach: f64::INFINITY,
         };
         Cut::new(&job, &job.trace, sizes, k, software).unwrap()
     }

@@ -23,7 +23,7 @@ pub(super) fn flat(groups: usize, cost: &f64) -> Grid<'_> {
     Grid { groups: groups as u64, steps: 1, limits: [MAX_GROUPS, 1], load: cost }
 }
 
-fn strides<R: CubeRuntime>(tensor: &CubeTensor<R>) -> [u32; 3] {
+pub(super) fn strides<R: CubeRuntime>(tensor: &CubeTensor<R>) -> [u32; 3] {
     [0, 1, 2].map(|axis| tensor.meta.strides()[axis] as u32)
 }
 

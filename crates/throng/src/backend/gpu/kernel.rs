@@ -15,6 +15,7 @@ use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
 use super::rows::RowKernel;
 use super::steps::{ListedKernel, MakingKernel, StepKernel, write_gather};
+use super::tree::TreeKernel;
 use crate::Precision;
 
 /// Each kernel's first three words are the launch's first group, and its first and last step.
@@ -41,6 +42,8 @@ pub(super) enum Kind {
     Listed(ListedKernel),
     /// The sum over an Ewald mesh.
     Mesh(MeshKernel),
+    /// One part of building or walking a tree.
+    Tree(TreeKernel),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +71,7 @@ impl CubeKernel for Kernel {
             Kind::Listed(kernel) => kernel.write(&mut code),
             Kind::Gather => write_gather(&mut code),
             Kind::Mesh(kernel) => kernel.write(&mut code),
+            Kind::Tree(kernel) => kernel.write(&mut code),
             Kind::Segments => write_segments(&mut code),
             Kind::Rankings => write_merge(&mut code),
             Kind::Magnitudes => write_magnitudes(&mut code),

@@ -297,7 +297,8 @@ impl<R: CubeRuntime> Gpu<R> {
         // are those of the buffers, and every loop is counted. An index that a formula computes is
         // clamped as a word. Of the indices in buffers, the host made lists for the very rows passed
         // with them, and seats for the very slots and bodies of a run. Kernels make those of a run's
-        // neighbours; `steps::neighbours` says why they are in range whatever the positions are.
+        // neighbours; `steps::neighbours` says why they are in range whatever the positions are,
+        // and `tree` does so for its own.
         unsafe {
             self.client.launch_unchecked(Box::new(kernel.clone()), groups, bound);
         }

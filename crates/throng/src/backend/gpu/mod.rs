@@ -16,6 +16,7 @@ mod rows;
 mod steps;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;
+mod tree;
 
 use std::ops::Range;
 
@@ -25,6 +26,8 @@ use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime, FloatElement, IntElemen
 use launch::Gpu;
 use rows::GpuRows;
 use steps::GpuResident;
+use throng_math::pairs::lists::Reach;
+use tree::{Far, TreeSum};
 
 use super::{
     ExecutionPath, IntegerJob, Numbers, PairJob, Ranking, Reducer, Resident, RowInputs, RowJob,
@@ -38,9 +41,15 @@ fn unpack<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>
     tables: [RowTensors<B>; 2],
 ) -> (Vec<CubeTensor<R>>, [usize; 3]) {
     let sizes = [tables[0].positions.dims()[0], tables[0].rows(), tables[1].rows()];
-    let parts =
-        tables.into_iter().flat_map(|table| [Some(table.positions), table.values]).flatten();
-    (parts.map(|part| part.into_primitive().tensor()).collect(), sizes)
+    (tables.into_iter().flat_map(parts::<R, B>).collect(), sizes)
+}
+
+/// The positions of `table`, and any values.
+fn parts<R: CubeRuntime, B: ThrongBackend<FloatTensorPrimitive = CubeTensor<R>>>(
+    table: RowTensors<B>,
+) -> Vec<CubeTensor<R>> {
+    let parts = [table.positions].into_iter().chain(table.values);
+    parts.map(|part| part.into_primitive().tensor()).collect()
 }
 
 /// `job` on its inputs. A kernel binds only so many buffers, and past that its columns are joined first.
@@ -114,11 +123,22 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
             let sums = Gpu::new(&parts[0].device).pair_sum(job, parts, sizes, lists)?;
             Ok(Tensor::from_primitive(TensorPrimitive::Float(sums)))
         };
-        match job.traversal {
+        let far = match &job.traversal {
+            Traversal::Listed(Reach::Angle(angle)) => Far::Angle(*angle),
+            Traversal::Expanded(expansion) => Far::Expanded(expansion),
             Traversal::Listed(reach) => {
-                listed::pair_sum(job, tables, reach, &|batch| sum(batch.tables, &batch.lists))
+                return listed::pair_sum(job, tables, *reach, &|batch| {
+                    sum(batch.tables, &batch.lists)
+                });
             }
-            _ => sum(tables, &[]),
+            _ => return sum(tables, &[]),
+        };
+        let (gpu, sizes) =
+            (Gpu::<R>::new(&tables[0].positions.device()), tables.each_ref().map(RowTensors::rows));
+        match TreeSum::new(&gpu, job, far, sizes)?.run(tables.clone().map(parts::<R, Self>))? {
+            Some(sums) => Ok(Tensor::from_primitive(TensorPrimitive::Float(sums))),
+            // The host names the row that is at fault.
+            None => tensors::pair_sum(job, tables, false),
         }
     }
 

@@ -19,6 +19,7 @@ use super::kernel::{Kernel, Kind};
 use super::mesh::MeshKernel;
 use super::rows::{Fold, RowKernel};
 use super::steps::{ListedKernel, MakingKernel, Part, PullKernel, StepKernel, routines};
+use super::tree::{Part as TreePart, Scheme, TermCode, TreeKernel};
 use crate::backend::Traversal::{Direct, Listed};
 use crate::backend::{AnyTerm, PairJob};
 use crate::formula::{Output, Radial, Real, Row, Rowwise};
@@ -69,6 +70,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             skip_self: true,
             traversal,
             generic: false,
+            reach: f64::INFINITY,
         };
         Kind::Pairs(Cut::new(&job, &job.trace, sizes, k, false).unwrap().kernel)
     };
@@ -152,6 +154,26 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         making.map(|(name, part)| (name, Kind::Making(MakingKernel { part, dimension: 3 })));
     let program = force.program.clone();
     let listed = ListedKernel { program, layout, numbers: [1, 0, 1], is_weighted: true };
+    let near = Reach::Cutoff { cutoff: 1.0, sides: [f64::INFINITY; 3] };
+    let term = TermCode { program: force.program.clone(), numbers: [1, 0] };
+    let trees = [
+        ("tree-seed", 0, TreePart::Seed { side: 1, parts: 2 }),
+        ("tree-merge", 0, TreePart::Merge),
+        ("tree-count", 0, TreePart::Count),
+        ("tree-tally", 0, TreePart::Tally),
+        ("tree-split", 0, TreePart::Split),
+        ("tree-pack", 0, TreePart::Pack { side: 0, parts: 1 }),
+        ("tree-weigh", 0, TreePart::Weigh),
+        ("tree-walk", 0, TreePart::Walk(term.clone())),
+        ("multipole-weigh", 8, TreePart::Weigh),
+        ("multipole-walk", 8, TreePart::Walk(term.clone())),
+        ("multipole-probe", 8, TreePart::Probe(term)),
+        ("multipole-judge", 8, TreePart::Judge { outputs: 3 }),
+    ];
+    let trees = trees.map(|(name, degree, part)| {
+        let scheme = Scheme { dimension: 3, widths: layout.widths(), degree };
+        (name, Kind::Tree(TreeKernel { part, scheme }))
+    });
     let kinds = [
         ("over-lists", Kind::Listed(listed)),
         ("whole-steps", steps(true)),
@@ -162,7 +184,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("mesh-transform", Kind::Mesh(MeshKernel::Transform { filters: true })),
         ("mesh-interpolate", Kind::Mesh(MeshKernel::Interpolate { order: 6, gradient: true })),
         ("gravity", pairs(force.clone(), layout, [1, 4096, 4096], None, Direct)),
-        ("tree", pairs(force.clone(), layout, [1, 4096, 4096], None, Listed(Reach::Angle(0.5)))),
+        ("cells", pairs(force.clone(), layout, [1, 4096, 4096], None, Listed(near))),
         ("few-targets", pairs(force.clone(), layout, [1, 8, 4096], None, Direct)),
         ("ensemble", pairs(force, layout, [1000, 3, 3], None, Direct)),
         (
@@ -189,7 +211,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("rankings", Kind::Rankings),
         ("magnitudes", Kind::Magnitudes),
     ];
-    making.chain(kinds).collect()
+    making.chain(trees).chain(kinds).collect()
 }
 
 /// With `THRONG_KERNELS` set to a folder, the source of each kernel is left there.

@@ -191,6 +191,9 @@ pub(crate) fn pair_sum<B: Backend>(
     if let Traversal::Listed(reach) = job.traversal {
         return listed::pair_sum(job, tables, reach, &|batch| listed::generic(job, batch));
     }
+    if let Traversal::Expanded(expansion) = &job.traversal {
+        return crate::backend::expanded::on_host(job, tables, expansion);
+    }
     Recorder::current().time(Activity::Kernel, job.title("generic"), || {
         let tiles = Tiles::new(job, tables)?;
         let [systems, n, m] = tiles.sizes;

@@ -5,6 +5,7 @@ use burn::tensor::Tensor;
 use super::newton::Newton;
 use super::pair::{self, Central, Character, PairForce};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
+use crate::pairs::Method;
 use crate::{Error, Result, ThrongBackend};
 
 /// mᵢ aᵢ = k qᵢ Σⱼ qⱼ (xᵢ − xⱼ) / (r² + ε²)^(3/2), for [bodies with charges](Bodies::with_charges).
@@ -54,6 +55,11 @@ impl Coulomb {
         Self(Newton { softening, ..self.0 })
     }
 
+    /// Sets how pairs are found: directly, or [by multipoles](Method::multipole).
+    pub const fn with_method(self, method: Method) -> Self {
+        Self(Newton { method, ..self.0 })
+    }
+
     /// Like charges repel.
     fn law(&self) -> Newton {
         Newton { constant: -self.0.constant, ..self.0 }
@@ -100,9 +106,12 @@ impl<B: ThrongBackend> ForceLaw<B> for Coulomb {
     }
 
     fn record(&self) -> Result<Record> {
-        Ok(Record::new("coulomb")
-            .with_setting("constant", self.0.constant)
-            .with_setting("softening", self.0.softening))
+        let Newton { constant, softening, method } = self.0;
+        let record = Record::new("coulomb")
+            .with_setting("constant", constant)
+            .with_setting("softening", softening);
+        // Checkpoints of the direct sum do not name it.
+        Ok(if method == Method::Direct { record } else { record.with_setting("method", method) })
     }
 
     fn force_terms(&self) -> Option<Vec<ForceTerm<'_, B>>> {

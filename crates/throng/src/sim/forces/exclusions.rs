@@ -73,7 +73,7 @@ impl Exclusions {
         if sources.is_some() {
             self.check_divisible()?;
         }
-        if matches!(method, Method::Tree { .. }) {
+        if method.merges() {
             return Err(Error::Unsupported(
                 "a tree merges bodies, so it cannot take exclusions; use the direct method or cells"
                     .into(),

@@ -1,15 +1,14 @@
 //! Newtonian gravity.
 
 use burn::tensor::Tensor;
-use rand::Rng;
-use rayon::prelude::*;
 
 use super::newton::Newton;
 use super::pair::{self, Central, Character, PairForce};
+use super::sampled::{self, SampledErrors};
 use super::{Bodies, ForceLaw, ForceTerm, PairLaw, Record};
 use crate::backend::read;
 use crate::pairs::Method;
-use crate::{Error, Key, Result, ThrongBackend};
+use crate::{Key, Result, ThrongBackend};
 
 /// aᵢ = G Σⱼ mⱼ (xⱼ − xᵢ) / (r² + ε²)^(3/2), in any dimension.
 ///
@@ -52,50 +51,32 @@ impl Gravity {
         Self(Newton { softening, ..self.0 })
     }
 
-    /// Sets how pairs are found: directly, or through a tree.
+    /// Sets how pairs are found: directly, by multipoles, or through a tree.
     pub const fn with_method(self, method: Method) -> Self {
         Self(Newton { method, ..self.0 })
     }
 
     /// The real error ‖Δa‖₂ / ‖a‖₂ of this law's method, over this many random bodies, against a
     /// direct sum in f64 on the host. It is for one system in open space.
-    #[inline(never)]
     pub fn sampled_error<B: ThrongBackend>(
         &self,
         bodies: &Bodies<B>,
         samples: usize,
         key: Key,
     ) -> Result<f64> {
-        if samples == 0 || bodies.is_empty() || bodies.systems() > 1 || bodies.box_sides().is_some()
-        {
-            return Err(Error::Invalid(
-                "measuring an error needs at least one sample, of one system in open space".into(),
-            ));
-        }
-        let (got, [positions, _, masses]) = (read(self.accelerations(bodies)?)?, bodies.to_vecs()?);
-        let (n, d, mut rng) = (bodies.len(), bodies.dimension(), key.rng());
-        let own = bodies.attributes.softenings.clone().map_or(Ok(vec![0.0; n]), read)?;
-        let chosen: Vec<usize> = match samples < n {
-            true => (0..samples).map(|_| (rng.next_u64() % n as u64) as usize).collect(),
-            false => (0..n).collect(),
-        };
-        let exact = |&i: &usize| {
-            let mut sum = vec![0.0; d];
-            for j in (0..n).filter(|&j| j != i && masses[j] > 0.0) {
-                let delta = |axis: usize| positions[j * d + axis] - positions[i * d + axis];
-                let softening2 = self.0.softening.powi(2) + 0.5 * (own[i].powi(2) + own[j].powi(2));
-                let r2 = (0..d).fold(softening2, |r2, axis| r2 + delta(axis).powi(2));
-                let pull = self.0.constant * masses[j] / (r2 * r2.sqrt());
-                (0..d).for_each(|axis| sum[axis] += pull * delta(axis));
-            }
-            sum.into_iter().zip(&got[i * d..])
-        };
-        let both: Vec<_> = chosen.par_iter().flat_map_iter(exact).collect();
-        let (error, size) =
-            both.into_iter().fold((0.0, 0.0), |(error, size): (f64, f64), (want, got)| {
-                (error.hypot(got - want), size.hypot(want))
-            });
-        Ok(if error == 0.0 { 0.0 } else { error / size })
+        Ok(self.sampled_errors(bodies, samples, key)?.overall)
+    }
+
+    /// The same, with the bodies' own errors and the worst body. The heaviest bodies are looked at too: a
+    /// galaxy's nucleus feels little force, and so can have by far the largest relative error.
+    #[inline(never)]
+    pub fn sampled_errors<B: ThrongBackend>(
+        &self,
+        bodies: &Bodies<B>,
+        samples: usize,
+        key: Key,
+    ) -> Result<SampledErrors> {
+        sampled::measure(self.0, bodies, (samples, key), || read(self.accelerations(bodies)?))
     }
 
     #[inline(never)]

@@ -192,9 +192,9 @@ impl LennardJones {
                 "σ and ε are set both for all bodies and by species; use one or the other".into(),
             ));
         }
-        if matches!(self.method, Method::Tree { .. }) {
+        if self.method.merges() {
             return Err(Error::Unsupported(
-                "Lennard-Jones has no tree; set a cutoff and use cells".into(),
+                "Lennard-Jones has no tree and no multipoles; set a cutoff and use cells".into(),
             ));
         }
         // A misspelt name would otherwise leave the pair that was meant with the means.

@@ -11,6 +11,7 @@ mod newton;
 pub(super) mod pair;
 mod potential;
 mod relativity;
+mod sampled;
 mod springs;
 pub(super) mod terms;
 
@@ -23,6 +24,7 @@ pub use gravity::Gravity;
 pub use lennard_jones::LennardJones;
 pub use potential::Potential;
 pub use relativity::Relativity;
+pub use sampled::SampledErrors;
 use terms::ForceTerm;
 
 use super::{Bodies, Record};

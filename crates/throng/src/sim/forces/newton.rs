@@ -28,7 +28,7 @@ impl Newton {
         }
         if self.method == Method::Cells {
             return Err(Error::Unsupported(
-                "gravity has no cutoff, so it cannot use cells; use the direct method or a tree"
+                "a long-range force has no cutoff, so it cannot use cells; use the direct method, multipoles or a tree"
                     .into(),
             ));
         }
@@ -72,7 +72,7 @@ impl Newton {
                 PairForce::new(pairs.map(InversePower::<3>, softening2), weights, self.constant)
             }
             (pairs, true) => PairForce::new(
-                pairs.map_rows(InversePower::<3>, softening2),
+                pairs.map_rows(InversePower::<3>, softening2).softened(),
                 weights,
                 self.constant,
             ),
@@ -98,6 +98,13 @@ impl Newton {
         weights: Tensor<B, 2>,
         by_mass: bool,
     ) -> Result<f64> {
+        if matches!(self.method, Method::Multipole(_)) && bodies.attributes.softenings.is_some() {
+            // r² / s³ is then no function of one distance, but Σ x · f is the same sum.
+            let pulls = self.force(bodies, None, weights.clone())?;
+            let pulls = if by_mass { pulls.by_mass() } else { pulls };
+            let pulls = read(pulls.prepare(bodies, None, None)?.run(bodies, None)?)?;
+            return Ok(moment(&read(bodies.positions())?, &read(weights)?, &pulls));
+        }
         let weights = [weights.clone(), weights];
         Ok(self.scalars(Scalar::Virial, (bodies, None), weights, by_mass)?.iter().sum())
     }
@@ -134,9 +141,11 @@ impl Newton {
                 (Scalar::Virial, false) => {
                     pairs.map(scalar, softening2).interpreted().weighted(weights, 1.0)
                 }
-                (_, true) => {
-                    pairs.map_rows(scalar, softening2).interpreted().weighted(weights, 1.0)
-                }
+                (_, true) => pairs
+                    .map_rows(scalar, softening2)
+                    .softened()
+                    .interpreted()
+                    .weighted(weights, 1.0),
             };
             let shares = BodySum { sum: sum?, by_mass }.shares(bodies, sources, &own)?;
             totals
@@ -161,6 +170,21 @@ impl Newton {
             .map(InversePower::<3>, [self.softening.powi(2)])
             .displacement_sums_times([first, second].map(Bodies::mass_column), self.constant)
     }
+}
+
+/// Σ w (x − c) · p over the bodies, where c is their mean position by the sizes of their weights.
+fn moment(positions: &[f64], weights: &[f64], pulls: &[f64]) -> f64 {
+    let (d, total) =
+        (positions.len() / weights.len().max(1), weights.iter().map(|w| w.abs()).sum::<f64>());
+    let along = |axis: usize| {
+        let column = || positions[axis..].iter().step_by(d).zip(weights);
+        let centre = column().map(|(x, w)| x * w.abs()).sum::<f64>() / total.max(f64::MIN_POSITIVE);
+        column()
+            .zip(pulls[axis..].iter().step_by(d))
+            .map(|((x, w), p)| w * (x - centre) * p)
+            .sum::<f64>()
+    };
+    (0..d).map(along).sum()
 }
 
 /// The softened distance to the power −1 or −3. As a formula of rows, each has a softening of its own too.

@@ -113,7 +113,7 @@ impl<B: ThrongBackend> PairForce<B> {
     /// The force of `bodies` on each other, for resident buffers. There is none without a source.
     pub(crate) fn pull(self, bodies: &Bodies<B>, extent: f64) -> Result<Option<(Pull, PairJob)>> {
         let split = bodies.attributes.split.as_ref().filter(|_| self.sum.by_mass);
-        let PreparedSum { job, values, shrink, reach, restore, .. } =
+        let PreparedSum { job, values, shrink, restore, .. } =
             self.sum.sum.prepare(Some(extent))?;
         let [targets, sources] = values.map(|values| values.map_or(Ok(Vec::new()), read));
         let unscaled = |length: f64| shrink.iter().fold(length, |length, factor| length / factor);
@@ -125,7 +125,7 @@ impl<B: ThrongBackend> PairForce<B> {
         };
         // Beyond this, the run stops to compensate the bodies.
         let roaming = bodies.roaming_limit().filter(|_| listed.is_some());
-        let reach = roaming.map_or(reach, |limit| reach.min(2.0 * limit / unscaled(1.0)));
+        let reach = roaming.map_or(job.reach, |limit| job.reach.min(2.0 * limit / unscaled(1.0)));
         let pull = Pull {
             layout: job.layout,
             trace: job.trace.clone(),
@@ -194,6 +194,11 @@ impl<B: ThrongBackend> PreparedBodySum<B> {
     /// Whether the scales suit positions of this size.
     pub(crate) fn reaches(&self, size: f64) -> bool {
         self.sums.iter().all(|sum| sum.reaches(size))
+    }
+
+    /// Whether a run fails by itself if they do not.
+    pub(crate) fn minds_reach(&self) -> bool {
+        self.sums.iter().all(|sum| sum.job.minds_reach(B::PATH))
     }
 
     /// The sums at the present positions: `[n, outputs]`.

@@ -144,6 +144,9 @@ pub(crate) fn check_smooth<B: ThrongBackend>(law: &dyn ForceLaw<B>) -> Result<()
             Method::Tree { theta } if theta != 0.0 => {
                 ("a tree's force jumps as cells open", "the direct method")
             }
+            Method::Multipole(_) => {
+                ("a force by multipoles jumps as cells open", "the direct method")
+            }
             _ if law.jumps => ("the Lennard-Jones force jumps at its cutoff", "no cutoff"),
             _ => continue,
         };

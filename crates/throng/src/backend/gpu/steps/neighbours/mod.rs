@@ -29,7 +29,7 @@ use crate::backend::Setup;
 use crate::backend::gpu::jobs::{THREADS, flat};
 use crate::backend::gpu::kernel::{Kernel, Kind};
 use crate::backend::gpu::launch::{Arguments, Gpu};
-use crate::backend::pace::{Grid, Load};
+use crate::backend::pace::{Grid, Idle};
 use crate::{Precision, Result};
 
 /// Every pair in the skin costs the whole formula here, so it is thinner than on the CPU.
@@ -45,19 +45,6 @@ pub(super) struct Rows<'a, R: CubeRuntime> {
     pub positions: u32,
     pub residuals: Option<u32>,
     pub reference: u32,
-}
-
-/// The cost of a launch that most likely finds nothing to do, so that its speed proves nothing.
-struct Idle(f64);
-
-impl Load for Idle {
-    fn cost(&self, _: u64) -> f64 {
-        self.0
-    }
-
-    fn filled(&self, _: u64) -> f64 {
-        0.0
-    }
 }
 
 /// The lists of one system, and the sums that go over them.
