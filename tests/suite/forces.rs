@@ -7,7 +7,7 @@ use throng::sim::Potential;
 use throng::{Error, ExecutionPath};
 
 use crate::harness::{Outcome, Suite};
-use crate::support::{assert_refused, distance2, host, settings};
+use crate::support::{assert_refused, count_up, host, settings};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(
@@ -25,14 +25,16 @@ pub fn register(suite: &mut Suite) {
 fn reference(positions: &[f64], masses: &[f64], softening: f64) -> (Vec<f64>, Vec<f64>) {
     let d = positions.len() / masses.len();
     let (mut accelerations, mut energies) = (vec![0.0; positions.len()], vec![0.0; masses.len()]);
-    for (i, x) in positions.chunks(d).enumerate() {
-        for (j, y) in positions.chunks(d).enumerate().filter(|&(j, _)| j != i && masses[j] > 0.0) {
-            let r = (distance2(x, y) + softening * softening).sqrt();
-            (0..d).for_each(|axis| {
-                accelerations[i * d + axis] += masses[j] * (y[axis] - x[axis]) / (r * r * r)
-            });
-            energies[i] -= 0.5 * masses[i] * masses[j] / r;
-        }
+    for (i, (x, pull)) in positions.chunks(d).zip(accelerations.chunks_mut(d)).enumerate() {
+        let mut potential = 0.0;
+        count_up!(j < masses.len() => if j != i && masses[j] > 0.0 {
+            let mut r2 = softening * softening;
+            count_up!(axis < d => r2 += (positions[j * d + axis] - x[axis]).powi(2));
+            let r = r2.sqrt();
+            count_up!(axis < d => pull[axis] += masses[j] * (positions[j * d + axis] - x[axis]) / (r * r * r));
+            potential -= masses[j] / r;
+        });
+        energies[i] = 0.5 * masses[i] * potential;
     }
     (accelerations, energies)
 }

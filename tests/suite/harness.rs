@@ -3,12 +3,19 @@
 //! `THRONG_REQUIRE=wgpu,cuda` turns the absence of the named backends into a failure.
 
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use libtest_mimic::{Arguments, Trial};
 use throng::{BackendKind, Choice};
 
 /// What a test body returns, so that it can use `?`.
 pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+const CPU_LANES: usize = 8;
+/// Every test has a thread, and waits for its turn in a lane. A GPU has only one, because threads that
+/// share a device wait for each other by spinning.
+static LANES: [Mutex<()>; BackendKind::ALL.len() + CPU_LANES] = [const { Mutex::new(()) }; _];
 
 /// The tests to run.
 #[derive(Default)]
@@ -18,9 +25,20 @@ impl Suite {
     /// Adds a test that needs the backend `kind`. `body` is `None` if that is not compiled in.
     pub fn add(&mut self, name: &str, kind: BackendKind, body: Option<fn() -> Outcome>) {
         let body = body.filter(|_| Choice::of(kind).is_ok());
-        let run = move || match body {
-            Some(body) => body().map_err(Into::into),
-            None => Err(format!("{kind} is not available").into()),
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let lane = match kind.is_gpu() {
+            true => kind as usize,
+            false => BackendKind::ALL.len() + self.0.len() % cores.div_ceil(2).min(CPU_LANES),
+        };
+        let title = name.to_owned();
+        let run = move || {
+            let body = body.ok_or(format!("{kind} is not available"))?;
+            let _turn = LANES[lane].lock().unwrap_or_else(PoisonError::into_inner);
+            let (started, outcome) = (Instant::now(), body());
+            if started.elapsed().as_secs() >= 5 {
+                eprintln!("slow: {title} took {:.0?}", started.elapsed());
+            }
+            outcome.map_err(Into::into)
         };
         self.0.push(
             Trial::test(name.trim_start_matches("suite::"), run).with_ignored_flag(body.is_none()),
@@ -51,7 +69,9 @@ impl Suite {
                 eprintln!("skipping: {error}");
             }
         }
-        libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
+        let mut arguments = Arguments::from_args();
+        arguments.test_threads.get_or_insert(self.0.len());
+        libtest_mimic::run(&arguments, self.0).exit_code()
     }
 }
 

@@ -5,7 +5,9 @@ use throng::prelude::*;
 use throng::sim::{BodiesFile, Coulomb, Field, LennardJones, PairLaw};
 
 use crate::harness::{Outcome, Suite};
-use crate::support::{DOUBLE, Setting, assert_close, assert_refused, host, numbers, settings};
+use crate::support::{
+    DOUBLE, Setting, assert_close, assert_refused, count_up, host, numbers, settings,
+};
 
 const NIST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/cases/nist-lj-");
 
@@ -23,18 +25,22 @@ pub fn reference<B: ThrongBackend>(
 ) -> Result<[Vec<f64>; 2]> {
     let ([x, _, masses], n, d) = (bodies.to_vecs()?, bodies.len(), bodies.dimension());
     let (mut accelerations, mut energies) = (vec![0.0; n * d], vec![0.0; n]);
-    for (i, j) in (0..n).flat_map(|i| (0..n).map(move |j| (i, j))).filter(|(i, j)| i != j) {
-        let delta = |axis: usize| {
-            let delta = x[j * d + axis] - x[i * d + axis];
-            bodies
-                .box_sides()
-                .map_or(delta, |sides| delta - sides[axis] * (delta / sides[axis]).round())
-        };
-        let r = (0..d).map(|axis| delta(axis).powi(2)).sum::<f64>().sqrt();
-        let [energy, slope] = law(i, j, r);
-        energies[i] += 0.5 * energy;
-        (0..d)
-            .for_each(|axis| accelerations[i * d + axis] += slope * delta(axis) / (r * masses[i]));
+    let (x, sides, delta) = (&x[..], bodies.box_sides(), &mut vec![0.0; d][..]);
+    for (i, pull) in accelerations.chunks_mut(d).enumerate() {
+        let (mass, share) = (masses[i], &mut energies[i]);
+        count_up!(j < n => if j != i {
+            let mut r2 = 0.0;
+            count_up!(axis < d => {
+                delta[axis] = x[j * d + axis] - x[i * d + axis];
+                if let Some(sides) = sides {
+                    delta[axis] -= sides[axis] * (delta[axis] / sides[axis]).round();
+                }
+                r2 += delta[axis] * delta[axis];
+            });
+            let [energy, slope] = law(i, j, r2.sqrt());
+            *share += 0.5 * energy;
+            count_up!(axis < d => pull[axis] += slope * delta[axis] / (r2.sqrt() * mass));
+        });
     }
     Ok([accelerations, energies])
 }
