@@ -73,7 +73,9 @@ def every_job() -> Iterator[Job]:
         yield Job(f"{name}/f64/4", "integrals", 1, 1, {**peaks})
 
     n = 200_000
-    yield Job(f"tree/f32/{n}", "bodies", n, 2000, {"pytreegrav": pairs.tree_pytreegrav})
+    for name in ["tree", "multipole-coarse"]:
+        yield Job(f"{name}/f32/{n}", "bodies", n, 2000, {"pytreegrav": pairs.tree_pytreegrav})
+    yield Job(f"multipole/f64/{n}", "bodies", n, 2000, {"fmm3dpy": pairs.tree_fmm3d})
 
     for rows, width, size in [(200_000, 784, 256), (2_000_000, 16, 1024)]:
         loaders: dict[str, Callable[[int], Trial[Any]]] = {
@@ -88,6 +90,10 @@ def every_job() -> Iterator[Job]:
     yield Job("run-outer/f64/5", "years", 10_000, 100, {"REBOUND's IAS15": planets.ias15})
     three = {"REBOUND": orbits.three_bodies}
     yield Job("run-ensemble/f64/10000", "system-steps", 1_000_000, 1000, three)
+
+    yield Job("solar/f64/9", "steps", 200_000, 1000, {"REBOUND's WHFast": planets.solar})
+    yield Job("belt/f64/10000", "asteroid-steps", 10_000, 100, {"REBOUND's WHFast": planets.belt})
+    yield Job("copies/f64/64", "system-years", 64, 2, {"REBOUND's IAS15": planets.copies})
 
     n = 32_000
     yield Job(f"melt/f32/{n}", "atom-steps", n, 500, {"GROMACS": gromacs.melted})

@@ -98,5 +98,20 @@ def tree_pytreegrav(n: int) -> Trial[Array]:
     )
 
 
+def tree_fmm3d(n: int) -> Trial[Array]:
+    """Its accuracy goes in coarse steps, and this is the cheapest that reaches 1e-6."""
+    require("fmm3dpy")
+    from fmm3dpy import lfmm3d
+
+    bodies = cluster.sphere(n, "f64")
+    points, charges = bodies[:3].copy(), 4 * np.pi * bodies[3]
+    return Trial(
+        n,
+        lambda: lfmm3d(eps=1e-4, sources=points, charges=charges, pg=2).grad.T,
+        _against(cluster.accelerations(bodies, 0.0)),
+        2e-6,
+    )
+
+
 def _against(sampled: Array) -> Callable[[Array], float]:
     return lambda got: relative_error(got[cluster.sample(len(got))], sampled)

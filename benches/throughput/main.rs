@@ -11,6 +11,7 @@ mod gravity;
 mod integrals;
 mod knn;
 mod methods;
+mod multipole;
 mod pi;
 mod planets;
 mod rows;
@@ -41,6 +42,7 @@ impl Task for Jobs<'_> {
         gaussian::bench(&mut bench);
         knn::bench(&mut bench);
         methods::bench(&mut bench);
+        multipole::bench(&mut bench);
         salt::bench(&mut bench);
         rows::bench(&mut bench);
         pi::bench(&mut bench);
