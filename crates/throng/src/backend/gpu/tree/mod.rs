@@ -42,7 +42,7 @@ use crate::{Error, Result};
 
 /// A single target sees a cell from farther off than the box of a group does, so it opens cells this
 /// much sooner. An angle then gives about the error that it gives on the CPU.
-const SOONER: f64 = 1.3;
+const SOONER: f64 = 1.6;
 /// How far above the accuracy the worst error of one cell may be at first. Most are far below it.
 const LEEWAY: f64 = 30.0;
 const ATTEMPTS: usize = 4;
