@@ -63,22 +63,34 @@ fn along<const N: usize>(shape: Shape, r: f64, profile: [f64; N]) -> [f64; N] {
     })
 }
 
-/// The series of a term at each of these squared distances.
+/// The sizes of the same at a step r τ to one side, where t = τ². A term such as r itself is straight
+/// along the line, and bends only here.
+fn across<const N: usize>(shape: Shape, r: f64, profile: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|k| match shape {
+        Shape::Scalar if k % 2 == 1 => 0.0,
+        Shape::Scalar => profile[k / 2].abs(),
+        Shape::Vector => r * profile[k / 2].abs(),
+        Shape::Matrix => (k + 1) as f64 * profile[k.div_ceil(2)].abs(),
+    })
+}
+
+/// Both series of a term at each of these squared distances.
 fn expand<const N: usize>(
     (isa, profile, shape, parameters): (Isa, &Profile, Shape, &[f64]),
     squares: &[f64],
-) -> Result<Vec<[f64; N]>, String> {
+) -> Result<[Vec<[f64; N]>; 2], String> {
     let trace = profile.trace.taylor(N)?;
-    let (mut series, mut all) = (series::new(isa, &trace, parameters), Vec::new());
+    let (mut series, mut all) = (series::new(isa, &trace, parameters), (Vec::new(), Vec::new()));
     let mut found = [[0.0; BATCH]; N];
     for part in squares.chunks(BATCH) {
         series.expand(&[std::array::from_fn(|lane| part[lane % part.len()]); 2], &mut found);
         let one = |(lane, square): (usize, &f64)| {
-            along(shape, square.sqrt(), std::array::from_fn(|k| found[k][lane]))
+            let (r, profile) = (square.sqrt(), std::array::from_fn(|k| found[k][lane]));
+            (along(shape, r, profile), across(shape, r, profile))
         };
         all.extend(part.iter().enumerate().map(one));
     }
-    Ok(all)
+    Ok(all.into())
 }
 
 /// The errors to expect between two cells, given the worst on a line.
@@ -115,16 +127,17 @@ impl Remainders {
         let offset = |at: usize| (1 + at / 2) as f64 * [STEP, -STEP][at % 2];
         let beside =
             |&square: &f64| (0..2 * REACHES).map(move |at| square * (1.0 + offset(at)).powi(2));
-        let truths = expand::<2>(formula, &squares.iter().flat_map(beside).collect::<Vec<_>>())?;
-        let series = expand::<{ TERMS + 1 }>(formula, &squares)?;
+        let [truths, _] =
+            expand::<2>(formula, &squares.iter().flat_map(beside).collect::<Vec<_>>())?;
+        let [series, sideways] = expand::<{ TERMS + 1 }>(formula, &squares)?;
         let power = 1.0 + formula.2.rank() as f64;
         let falls = |series: &[f64; TERMS + 1]| {
             (series[1] + power * series[0]).abs() <= 1e-14 * series[0].abs()
         };
         let is_newtonian = series.iter().all(falls);
         let (degree, mut errors) = (degree(is_newtonian), Vec::new());
-        for ((series, truths), square) in
-            series.iter().zip(truths.chunks(2 * REACHES)).zip(&squares)
+        for (((series, truths), square), sideways) in
+            series.iter().zip(truths.chunks(2 * REACHES)).zip(&squares).zip(sideways)
         {
             let (mut worst, mut rows) = ([0; 1 + TERMS], [[0; 1 + TERMS]; REACHES]);
             worst[0] = level(series[0]);
@@ -134,8 +147,10 @@ impl Remainders {
                 for (k, coefficient) in series[..TERMS].iter().enumerate() {
                     left -= coefficient * power;
                     tail += if k + 2 < TERMS { 0.0 } else { (coefficient * power).abs() };
-                    worst[1 + k] = worst[1 + k].max(level(left));
                     power *= offset(at);
+                    let next = sideways.get(k + 2).map_or(0.0, |size| size * offset(at).abs());
+                    let aside = level((sideways[k + 1] + next) * power);
+                    worst[1 + k] = worst[1 + k].max(level(left)).max(aside);
                 }
                 // The series has settled, but not on the formula's value.
                 let slack = 0.1 * accuracy * truth.abs().max(series[0].abs()) + 1e-250;

@@ -193,6 +193,11 @@ impl Walk<'_> {
             [0.0, 0.0, 1.0, step].map(|start| code.cell(code.number(start)));
         code.repeat(0, scheme.degree as u32 + 1, |code, point| {
             source[0] = code.mul_add(x, half, middle);
+            if scheme.dimension > 1 {
+                // The line veers off, because a term such as r itself is straight along a ray.
+                let along = code.mul_add(x, half, half);
+                source[1] = code.mul(along, code.number(0.5));
+            }
             let value = self.term.evaluate(code, &at, &source)[0];
             let inner = code.rem(point, scheme.degree as u32);
             let (is_end, at_end) = (code.equal(inner, 0), code.mul(value, code.number(0.5)));
