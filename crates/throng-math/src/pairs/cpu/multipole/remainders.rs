@@ -140,7 +140,9 @@ impl Remainders {
             series.iter().zip(truths.chunks(2 * REACHES)).zip(&squares).zip(sideways)
         {
             let (mut worst, mut rows) = ([0; 1 + TERMS], [[0; 1 + TERMS]; REACHES]);
-            worst[0] = level(series[0]);
+            // A matrix can be 0 along the line, and not across it.
+            let size = series[0].abs().max(sideways[0]);
+            worst[0] = level(size);
             for (at, &[truth, _]) in truths.iter().enumerate() {
                 let (mut left, mut power, mut tail) = (truth, 1.0, 0.0);
                 worst[0] = worst[0].max(level(truth));
@@ -153,7 +155,7 @@ impl Remainders {
                     worst[1 + k] = worst[1 + k].max(level(left)).max(aside);
                 }
                 // The series has settled, but not on the formula's value.
-                let slack = 0.1 * accuracy * truth.abs().max(series[0].abs()) + 1e-250;
+                let slack = 0.1 * accuracy * truth.abs().max(size) + 1e-250;
                 if at < 2 * OVERLAP
                     && tail <= 1e-3 * series[0].abs()
                     && left.abs() > 100.0 * tail + slack

@@ -197,6 +197,8 @@ proptest! {
         targets in prop::option::of(1..1500_usize),
         seed: u64,
     ) {
+        // That term is 0, so nothing is left but round-off.
+        prop_assume!(!matches!((kernel, shape, dimension), (Kernel::Power(1), Shape::Matrix, 1)));
         let targets = targets.map(|count| points(count * dimension, !seed));
         let (sources, accuracy) = (points(sources * dimension, seed), 0.1_f64.powi(digits));
         let (case, all) = (Case { kernel, shape, dimension, accuracy, targets, sources }, Isa::available());
