@@ -286,7 +286,7 @@ impl<'a, R: CubeRuntime> TreeSum<'a, R> {
     ) -> Result<Option<Vec<f64>>> {
         let ([n, m, leaves], scheme) = (self.sizes, self.scheme);
         let at_once = self.at_once(scheme.leaf().min(64) as u64);
-        let evaluations = (at_once + walk::VISITS * (scheme.degree + 1)) as u64;
+        let evaluations = (at_once + walk::VISITS * 2 * (scheme.degree + 1)) as u64;
         let rounds = (evaluations + 1) * (1 + self.trace.rounds()) + 2 * walk::VISITS as u64 + 2;
         let turns = ((self.gpu.max_rounds() - 64) / rounds).clamp(1, TURNS);
         // The host does not know when the walks end, so it launches more than they are likely to need.

@@ -156,7 +156,10 @@ impl Walk<'_> {
             let is_wide = code.lower(1, proxies);
             let is_tried = code.and(is_far, is_wide);
             code.when(is_tried, |code| {
-                let is_smooth = self.is_smooth(code, cell, range);
+                // A term such as r itself is straight along a ray. On a line that veers off it is
+                // not, but there one coefficient can vanish by chance.
+                let [a, b] = [0.0, 0.5].map(|veer| self.is_smooth(code, cell, range, veer));
+                let is_smooth = code.and(a, b);
                 code.set(is_far, is_smooth);
             });
         }
@@ -179,7 +182,14 @@ impl Walk<'_> {
 
     /// Whether polynomials fit the term between these squared distances, by the size of the first
     /// coefficient of its Chebyshev series that the proxies of `cell` leave out. A jump never passes.
-    fn is_smooth(&self, code: &mut Code, cell: Variable, range: [Variable; 2]) -> Variable {
+    /// The line that it is tried on has the slope `veer`.
+    fn is_smooth(
+        &self,
+        code: &mut Code,
+        cell: Variable,
+        range: [Variable; 2],
+        veer: f64,
+    ) -> Variable {
         let (tree, scheme) = (&self.term.tree, self.term.tree.thread.scheme);
         let [near, far] = range.map(|squared| code.unary(Arithmetic::Sqrt, squared));
         let [middle, half] = [1.0, -1.0].map(|sign| halved(code, far, sign, near));
@@ -194,9 +204,8 @@ impl Walk<'_> {
         code.repeat(0, scheme.degree as u32 + 1, |code, point| {
             source[0] = code.mul_add(x, half, middle);
             if scheme.dimension > 1 {
-                // The line veers off, because a term such as r itself is straight along a ray.
                 let along = code.mul_add(x, half, half);
-                source[1] = code.mul(along, code.number(0.5));
+                source[1] = code.mul(along, code.number(veer));
             }
             let value = self.term.evaluate(code, &at, &source)[0];
             let inner = code.rem(point, scheme.degree as u32);
