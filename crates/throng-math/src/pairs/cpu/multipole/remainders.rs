@@ -154,8 +154,8 @@ impl Remainders {
                     let aside = level((sideways[k + 1] + next) * power);
                     worst[1 + k] = worst[1 + k].max(level(left)).max(aside);
                 }
-                // The series has settled, but not on the formula's value.
-                let slack = 0.1 * accuracy * truth.abs().max(size) + 1e-250;
+                // The series has settled, but not on the formula's value. Underflow is no jump.
+                let slack = 0.1 * accuracy * truth.abs().max(size) + 1e-100;
                 if at < 2 * OVERLAP
                     && tail <= 1e-3 * series[0].abs()
                     && left.abs() > 100.0 * tail + slack
