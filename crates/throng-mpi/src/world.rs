@@ -13,7 +13,7 @@ use mpi::traits::{Communicator, CommunicatorCollectives};
 use throng::burn::tensor::{Tensor, TensorData};
 use throng::formula::Integrand;
 use throng::monte_carlo::{Estimate, MonteCarlo};
-use throng::{Choice, Error, Key, Placement, Result, ThrongBackend};
+use throng::{Choice, Error, Key, Placement, Result, ThrongBackend, slices};
 
 /// Starts MPI, runs `work` on this rank, and ends MPI. Call it once, from `main`.
 ///
@@ -89,16 +89,12 @@ pub(crate) fn share(count: u64, rank: usize, ranks: usize) -> Range<u64> {
 
 /// The elements of `tensor`. They leave Burn, so no gradient could follow them.
 pub(crate) fn read<B: ThrongBackend, const D: usize>(tensor: Tensor<B, D>) -> Result<Vec<f64>> {
-    if B::is_tracked(&tensor.clone().into_primitive().tensor()) {
+    if slices::is_tracked(&tensor) {
         return Err(Error::Unsupported(
             "no gradient flows between ranks; `detach` the tensor first".into(),
         ));
     }
-    if tensor.shape().num_elements() == 0 {
-        return Ok(Vec::new());
-    }
-    B::sync(&tensor.device()).map_err(|error| Error::Device(error.to_string()))?;
-    Ok(tensor.try_into_data().map_err(|error| Error::Device(error.to_string()))?.iter().collect())
+    slices::to_vec(tensor)
 }
 
 /// A tensor of `values`, with the shape, the device and the precision of `model`.

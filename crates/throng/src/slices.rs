@@ -98,7 +98,7 @@ pub(crate) fn from_bytes<B: ThrongBackend>(
 }
 
 /// The numbers of `tensor` in row-major order, or its rows if `T` is an array as long as its last
-/// axis. They are rounded if `T` is of a lower precision.
+/// axis. They are rounded if `T` is of a lower precision, and no [gradient](is_tracked) follows them.
 pub fn to_vec<T: Item>(tensor: impl Readable) -> Result<Vec<T>> {
     let data = tensor.data()?;
     if T::WIDTH != 1 && data.shape.last() != Some(&T::WIDTH) {
@@ -114,6 +114,12 @@ pub fn to_vec<T: Item>(tensor: impl Readable) -> Result<Vec<T>> {
             .copy_from_slice(data.convert_dtype(T::PRECISION.dtype()).as_bytes());
     }
     Ok(items)
+}
+
+/// Whether `Autodiff` is recording a gradient through `tensor`, which a copy of its numbers would lose.
+/// Unlike Burn's `is_require_grad`, it is also true of whatever was computed from such a tensor.
+pub fn is_tracked<B: ThrongBackend, const D: usize>(tensor: &Tensor<B, D>) -> bool {
+    B::is_tracked(&tensor.clone().into_primitive().tensor())
 }
 
 /// A tensor of floats, of any backend and rank.

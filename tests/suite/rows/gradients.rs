@@ -3,12 +3,14 @@
 use throng::burn::backend::Autodiff;
 use throng::formula::{TestRow, Traced};
 use throng::prelude::*;
+use throng::slices::is_tracked;
 
 use super::functions::{all, reference};
 use crate::harness::{Outcome, Suite};
 use crate::support::{fused, host, numbers, settings};
 
 pub fn register(suite: &mut Suite) {
+    once!(suite, what_follows_from_a_variable_is_tracked);
     on_backends!(suite, [ndarray, wgpu, cuda]:
         every_result_has_gradients,
         every_function_has_a_gradient,
@@ -192,5 +194,13 @@ fn a_call_has_its_greeks<B: ThrongBackend>(device: &B::Device) -> Outcome {
             setting.check_to(&[got], &[want], setting.pick(3e-6, 1e-6));
         }
     }
+    Ok(())
+}
+
+fn what_follows_from_a_variable_is_tracked() -> Outcome {
+    let constant = Tensor::<Autodiff<Cpu>, 1>::from_data([1.0, 2.0], &Default::default());
+    assert!(!is_tracked(&constant));
+    let squares = Rows::new(constant.require_grad())?.map_fn(|[x]| x * x).collect()?;
+    assert!(is_tracked(&squares) && !is_tracked(&squares.inner()));
     Ok(())
 }

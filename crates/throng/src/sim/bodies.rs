@@ -9,6 +9,7 @@ use super::attributes::{Attributes, Split};
 use crate::backend::{read, reshaped};
 use crate::pairs::Pairs;
 use crate::precision::check_alike;
+use crate::slices::is_tracked;
 use crate::{Error, ExecutionPath, Placement, Precision, Result, ThrongBackend};
 
 /// Positions, velocities and masses on a device, with any charges, species and box. Cloning is cheap.
@@ -118,10 +119,9 @@ impl<B: ThrongBackend> Bodies<B> {
             )));
         }
         // A mass of 0 still has a gradient, so then no body is left out.
-        let split =
-            (systems == 1 && n > 0 && !B::is_tracked(&masses.clone().into_primitive().tensor()))
-                .then(|| Split::new(&host, &device))
-                .flatten();
+        let split = (systems == 1 && n > 0 && !is_tracked(&masses))
+            .then(|| Split::new(&host, &device))
+            .flatten();
         // On NdArray, this also turns borrowed data, which every clone would copy, into shared data.
         let share = |rows: Tensor<B, 2>| {
             if B::ad_enabled(&device) { rows } else { reshaped(B::reshape, rows, shape) }

@@ -59,7 +59,7 @@ impl<B: ThrongBackend> Bodies<B> {
     pub(super) fn hierarchy(&self, constant: f64) -> Result<[Tensor<B, 2>; 5]> {
         let (masses, n, systems) = (self.orbiting_masses()?, self.len(), self.systems());
         // A mass of 0 that has a gradient keeps its place.
-        let is_tracked = B::is_tracked(&self.mass_column().into_primitive().tensor());
+        let is_tracked = crate::slices::is_tracked(&self.mass_column());
         let (each, split) = (n / systems, self.attributes.split.is_some());
         let mut next = 0;
         let place = |(body, &mass): (usize, &f64)| {

@@ -7,6 +7,7 @@ use throng_io::bodies::Table;
 
 use super::Bodies;
 use crate::backend::{read, upload};
+use crate::slices::is_tracked;
 use crate::{Error, Placement, Precision, Result, ThrongBackend};
 
 /// Fails if rounding `values`, which has rows of this `width`, to f32 would lose them.
@@ -178,7 +179,7 @@ impl<B: ThrongBackend> Bodies<B> {
         let own = &self.attributes;
         let mut tensors =
             self.state.iter().chain([&own.masses]).chain(&own.charges).chain(&own.softenings);
-        if tensors.any(|tensor| B::is_tracked(&tensor.clone().into_primitive().tensor())) {
+        if tensors.any(is_tracked) {
             return Err(Error::Unsupported(
                 "`slice` and `join` have no gradient, nor has removing or merging bodies; rearrange the tensors, before `Bodies::new`".into(),
             ));

@@ -8,6 +8,7 @@ use crate::backend::{Stepper, upload};
 use crate::sim::forces::terms::ForceTerm;
 use crate::sim::on_tensors::OnTensors;
 use crate::sim::prepared::UnderForce;
+use crate::slices::is_tracked;
 use crate::{Error, Result, ThrongBackend};
 
 /// A [`Stepper`] that knows whose buffers it holds.
@@ -73,10 +74,7 @@ impl<B: ThrongBackend> Runner for OnTensors<'_, B> {
 
     fn kinetic_energy(&mut self) -> Result<f64> {
         let velocities = self.get(Buffer::VELOCITIES);
-        let is_tracked = [velocities.clone(), self.start.mass_column()]
-            .into_iter()
-            .any(|tensor| B::is_tracked(&tensor.into_primitive().tensor()));
-        if is_tracked {
+        if is_tracked(&velocities) || is_tracked(&self.start.mass_column()) {
             return Err(Error::Unsupported(
                 "no gradient flows through the Nosé–Hoover thermostat; use `Langevin`".into(),
             ));

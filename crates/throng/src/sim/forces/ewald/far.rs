@@ -8,6 +8,7 @@ use throng_math::mesh::{Job, Plan, Quantity};
 use super::settings::{Settings, Source, Weights};
 use crate::backend::{Mesh, read};
 use crate::sim::Bodies;
+use crate::slices::is_tracked;
 use crate::{Error, Result, ThrongBackend};
 
 /// The term of a force that a mesh gives.
@@ -27,7 +28,7 @@ impl Far {
     pub(crate) fn prepare<B: ThrongBackend>(&self, bodies: &Bodies<B>) -> Result<Box<dyn Mesh<B>>> {
         let (settings, (plan, Weights { values, unit })) = (&self.0, self.0.plan(bodies)?);
         let inputs = [bodies.positions(), bodies.mass_column(), settings.column(bodies)?];
-        if inputs.into_iter().any(|input| B::is_tracked(&input.into_primitive().tensor())) {
+        if inputs.iter().any(is_tracked) {
             return Err(Error::Unsupported(
                 "an Ewald sum has no gradient; `detach` the positions, the masses and the charges"
                     .into(),
