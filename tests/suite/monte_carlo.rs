@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use rand::RngExt;
 use throng::formula::Function;
+use throng::monte_carlo::Estimate;
 use throng::prelude::*;
 use throng::random;
 use throng::{Error, ExecutionPath};
@@ -22,7 +23,7 @@ pub fn register(suite: &mut Suite) {
         luck_does_not_meet_a_target
     );
     on_backends!(suite, [cuda_fusion]: streams_are_pinned);
-    once!(suite, a_narrow_peak_is_found, few_samples_are_told_from_many);
+    once!(suite, a_narrow_peak_is_found, few_samples_are_told_from_many, a_copy_keeps_its_caution);
     once!(suite, intervals_cover_the_truth, runs_merge_and_stop, past_two_to_the_32, keys);
 }
 
@@ -382,5 +383,14 @@ fn keys() -> Outcome {
     );
     let draws: Vec<f64> = key.rng().sample_iter(rand_distr::Exp1).take(10_000).collect();
     assert!((draws.iter().sum::<f64>() / 1e4 - 1.0).abs() < 0.04);
+    Ok(())
+}
+
+/// One sample of a million is 1, and the others are 0.
+fn a_copy_keeps_its_caution() -> Outcome {
+    let copy = Estimate::new(Key::new(1), 0..1_000_000, 1e-6, 1e-3)?;
+    assert!(!copy.rests_on_few_samples());
+    assert!(copy.clone().with_absolute_deviations(2.0)?.rests_on_few_samples());
+    assert_refused(copy.with_absolute_deviations(f64::NAN), &["absolute deviations"]);
     Ok(())
 }

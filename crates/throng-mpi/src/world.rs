@@ -187,7 +187,7 @@ impl World {
                 .estimate_all(integrand, on)?,
         };
         let numbers = estimates.iter().flat_map(|estimate| {
-            [estimate.mean(), estimate.standard_deviation(), estimate.deviations()]
+            [estimate.mean(), estimate.standard_deviation(), estimate.absolute_deviations()]
         });
         let (all, busy) =
             (self.join(&numbers.collect::<Vec<_>>())?, samples.min(self.ranks() as u64) as usize);
@@ -195,8 +195,8 @@ impl World {
         let merged = |output: usize| {
             let of_rank = |rank: usize| {
                 let at = 3 * (rank * outputs + output);
-                Estimate::new(key, share(samples, rank, self.ranks()), all[at], all[at + 1])
-                    .map(|estimate| estimate.with_deviations(all[at + 2]))
+                Estimate::new(key, share(samples, rank, self.ranks()), all[at], all[at + 1])?
+                    .with_absolute_deviations(all[at + 2])
             };
             (1..busy).try_fold(of_rank(0)?, |merged, rank| merged.merge(&of_rank(rank)?))
         };

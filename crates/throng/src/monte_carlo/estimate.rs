@@ -67,16 +67,21 @@ impl Estimate {
         Self { deviations: deviations.min(self.deviations), ..self }
     }
 
-    /// The sum of absolute deviations, for `throng-mpi` to send with the moments.
-    #[doc(hidden)]
-    pub fn deviations(&self) -> f64 {
+    /// An estimate of Σ |sample − mean|, which [`rests_on_few_samples`](Self::rests_on_few_samples) goes by.
+    /// Where a run saw no sign of few samples, it is only the most that the standard deviation allows.
+    pub fn absolute_deviations(&self) -> f64 {
         self.deviations
     }
 
-    /// Puts back what [`deviations`](Self::deviations) gave.
-    #[doc(hidden)]
-    pub fn with_deviations(self, deviations: f64) -> Self {
-        Self { deviations, ..self }
+    /// Gives an estimate from [`new`](Self::new) the [`absolute_deviations`](Self::absolute_deviations)
+    /// that it had elsewhere. Without them, it cannot tell that a few of many samples carry it.
+    pub fn with_absolute_deviations(self, sum: f64) -> Result<Self> {
+        if sum.is_nan() || sum < 0.0 {
+            return Err(Error::Invalid(format!(
+                "the sum of absolute deviations is {sum}, but must be 0 or more"
+            )));
+        }
+        Ok(Self { deviations: sum, ..self })
     }
 
     /// The mean of the samples.
