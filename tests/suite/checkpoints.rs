@@ -1,7 +1,7 @@
 //! Saving a simulation and going on from it.
 
 use throng::prelude::*;
-use throng::sim::{Checkpoint, Coulomb, Integrator, Langevin, Radau15, Yoshida4};
+use throng::sim::{Checkpoint, Coulomb, Integrator, Langevin, Radau15, WisdomHolman, Yoshida4};
 
 use crate::harness::{Outcome, Suite};
 use crate::integrators::fixed_rules;
@@ -9,7 +9,12 @@ use crate::support::{DOUBLE, assert_close, assert_refused, host, numbers, settin
 
 pub fn register(suite: &mut Suite) {
     on_backends!(suite, [ndarray, wgpu, cuda]: every_integrator_restarts_bit_for_bit, a_run_moves_between_backends);
-    once!(suite, other_settings_are_refused, an_ensemble_stays_one);
+    once!(
+        suite,
+        other_settings_are_refused,
+        an_ensemble_stays_one,
+        other_bodies_take_over_the_clock
+    );
 }
 
 fn rule<B: ThrongBackend>(index: usize) -> Box<dyn Integrator<B>> {
@@ -111,5 +116,23 @@ fn an_ensemble_stays_one() -> Outcome {
         (resumed.system_energies()?, resumed.bodies().systems()),
         (sim.system_energies()?, 4)
     );
+    Ok(())
+}
+
+fn other_bodies_take_over_the_clock() -> Outcome {
+    let planets = Bodies::<Cpu>::solar_system(DOUBLE)?;
+    let (inner, law, leapfrog) = (planets.slice(0..5)?, Gravity::new(), Leapfrog::new(0.01));
+    let mut sim = Simulation::new(planets.clone(), law, leapfrog)?;
+    sim.run(3)?;
+    let saved = sim.checkpoint()?.with_bodies(&inner)?;
+    let later = Simulation::<Cpu, _, _>::resume(&saved, law, leapfrog, DOUBLE.0)?;
+    assert_eq!((later.steps(), later.bodies().to_vecs()?), (3, inner.to_vecs()?));
+
+    let with_state: [Box<dyn Integrator<Cpu>>; 2] =
+        [Box::new(Radau15::new(0.01)), Box::new(WisdomHolman::new(0.01))];
+    for rule in with_state {
+        let saved = Simulation::new(planets.clone(), law, rule)?.checkpoint()?;
+        assert_refused(saved.with_bodies(&inner), &["belongs to the saved bodies"]);
+    }
     Ok(())
 }

@@ -172,14 +172,24 @@ impl Checkpoint {
             .restored(residuals, generic)
     }
 
-    /// The same moment with other bodies, such as one rank's share of them.
-    #[doc(hidden)]
+    /// The same clock, settings and integrator's state with other `bodies`, such as one process's share
+    /// of them. Warnings start afresh. To change the bodies of a run, use [`edit`](super::Simulation::edit).
+    ///
+    /// It fails for a run with events, and for `Radau15` and `WisdomHolman`, which keep numbers for each
+    /// body. An integrator of your own must keep none.
     pub fn with_bodies<B: ThrongBackend>(self, bodies: &Bodies<B>) -> Result<Self> {
         if self.optional.contains_key(Conductor::<B>::SETTINGS) {
             return Err(Error::Unsupported(
                 "the checkpoint's run looks for events, which need all bodies in one process"
                     .into(),
             ));
+        }
+        let name = self.integrator.settings.get("name").map(String::as_str);
+        if let Some(name @ ("radau15" | "wisdom-holman")) = name {
+            return Err(Error::State(format!(
+                "the checkpoint's integrator is {name}, whose state belongs to the saved bodies; start a new \
+                 simulation, from `Checkpoint::bodies` or from the others"
+            )));
         }
         Ok(Self { bodies: Stored::new(bodies)?, optional: BTreeMap::new(), ..self })
     }

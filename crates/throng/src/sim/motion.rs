@@ -110,14 +110,14 @@ impl<B: ThrongBackend> Bodies<B> {
         }
     }
 
-    /// What is still owed to the positions and to the velocities, if the bodies are compensated.
-    #[doc(hidden)]
+    /// What rounding has taken from the positions and from the velocities, and is still owed to them:
+    /// `[n, d]` each. Only [compensated](Self::compensated) bodies have it.
     pub fn residuals(&self) -> Option<[Tensor<B, 2>; 2]> {
         self.residuals.clone()
     }
 
-    /// Compensated bodies with these [`residuals`](Self::residuals).
-    #[doc(hidden)]
+    /// Compensated bodies with these [`residuals`](Self::residuals): `[n, d]` each. It is for putting
+    /// together bodies that were moved in parts, since [`moved`](Self::moved) sets them to 0.
     pub fn with_residuals(self, residuals: [Tensor<B, 2>; 2]) -> Result<Self> {
         residuals.iter().try_for_each(|part| self.check_rows("a tensor of residuals", part))?;
         Ok(Self { residuals: Some(residuals), ..self })

@@ -126,8 +126,8 @@ pub trait PairLaw<B: ThrongBackend>: ForceLaw<B> {
         Ok([self.accelerations_from(first, second)?, self.accelerations_from(second, first)?])
     }
 
-    /// Fails if the law has a setting that needs all bodies in one set.
-    #[doc(hidden)]
+    /// Fails if the law has a setting that needs all bodies in one set, such as exclusions by index.
+    /// Call it before you divide the bodies: within one part, such a law would act on the wrong ones.
     fn check_divisible(&self) -> Result<()> {
         Ok(())
     }
