@@ -27,7 +27,7 @@ impl Task for Main {
         let errors = gravity.sampled_errors(&stars, 200, Key::new(8))?;
         println!(
             "the error in the forces is {:.1e}, and {:.1e} on body {}",
-            errors.each, errors.worst, errors.worst_body
+            errors.rms, errors.worst, errors.worst_body
         );
 
         let mut sim = Simulation::new(stars, gravity, Leapfrog::new(1e-3))?;

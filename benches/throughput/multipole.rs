@@ -33,7 +33,7 @@ pub fn bench<B: ThrongBackend>(bench: &mut Bench<'_, B>) {
     for (precision, n) in bench.sizes(&[(single, 10_000)], &full, &[(single, 4_000_000)]) {
         if cluster::<B>(2, precision, &bench.device).is_ok() {
             let accuracy = if precision == double { 1e-6 } else { 1e-3 };
-            gravity(bench, "multipole", (precision, n), accuracy, |errors| errors.each <= accuracy);
+            gravity(bench, "multipole", (precision, n), accuracy, |errors| errors.rms <= accuracy);
         }
     }
     // The tree's peer has this error over all bodies together.

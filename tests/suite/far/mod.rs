@@ -170,10 +170,10 @@ fn the_worst_body_is_named() -> Outcome {
     let errors = own_errors(&got?, &want?, 3, 0.0);
     let few = law.sampled_errors(&bodies, 10, Key::new(1))?;
     assert_eq!(few.worst_body, 3000);
-    assert!(few.worst > few.each && few.overall == law.sampled_error(&bodies, 10, Key::new(1))?);
+    assert!(few.worst > few.rms && few.overall == law.sampled_error(&bodies, 10, Key::new(1))?);
     let all = law.sampled_errors(&bodies, 4000, Key::new(1))?;
     assert_close(
-        &[few.worst, all.each],
+        &[few.worst, all.rms],
         &[errors[3000], inputs::root_mean_square(&errors)],
         1e-6,
         "errors",

@@ -62,7 +62,7 @@ impl Method {
     ///
     /// let bodies = Bodies::<Cpu>::plummer(5000, Key::new(7), &Default::default())?;
     /// let gravity = Gravity::new().with_method(Method::multipole(1e-4));
-    /// assert!(gravity.sampled_errors(&bodies, 100, Key::new(8))?.each < 1e-4);
+    /// assert!(gravity.sampled_errors(&bodies, 100, Key::new(8))?.rms < 1e-4);
     ///
     /// let pairs = Pairs::within(bodies.positions())?.with_method(Method::multipole(1e-4));
     /// let density = pairs.map_fn(|r2| (r2 + 1.0).recip()).sum()?;

@@ -19,7 +19,7 @@ pub struct SampledErrors {
     /// ‖Δa‖₂ / ‖a‖₂ over the random bodies together.
     pub overall: f64,
     /// The root mean square of the random bodies' own relative errors.
-    pub each: f64,
+    pub rms: f64,
     /// The largest relative error of one body, among the random ones and the 16 heaviest.
     pub worst: f64,
     /// That body.
@@ -68,7 +68,7 @@ pub(super) fn measure<B: ThrongBackend>(
     let (worst, worst_body) = worst.expect("there is a sample");
     Ok(SampledErrors {
         overall: relative(&[norm(0), norm(1)]),
-        each: random.iter().map(relative).fold(0.0, f64::hypot) / (random.len() as f64).sqrt(),
+        rms: random.iter().map(relative).fold(0.0, f64::hypot) / (random.len() as f64).sqrt(),
         worst,
         worst_body,
     })
