@@ -8,7 +8,7 @@ use throng::burn::tensor::TensorData;
 use throng::prelude::*;
 use throng::profile::{Activity, Profile};
 use throng::sim::BodiesFile;
-use throng::{Error, Result};
+use throng::{Error, ExecutionPath, Result};
 
 /// A `for` loop from 0, for the inner loops of references. Tests link to the copies of the standard
 /// library's iterators that `throng` has, which are not optimised and thirty times slower.
@@ -53,6 +53,11 @@ pub fn settings<B: ThrongBackend>(device: &B::Device) -> Vec<Setting<B>> {
 /// Those of the fused path.
 pub fn fused<B: ThrongBackend>(device: &B::Device) -> impl Iterator<Item = Setting<B>> {
     settings::<B>(device).into_iter().filter(|setting| !setting.generic)
+}
+
+/// Which path that is on this backend.
+pub fn fused_path<B: ThrongBackend>() -> ExecutionPath {
+    MonteCarlo::new(1, Key::new(0)).path::<B>()
 }
 
 impl<B: ThrongBackend> Setting<B> {

@@ -123,7 +123,7 @@ fn a_chain_runs_and_resumes<B: ThrongBackend>(device: &B::Device) -> Outcome {
         };
         let rule = Leapfrog::new(0.005);
         let mut sim = Simulation::new(beads.clone(), law(&bonds, 100.0), rule)?;
-        assert_eq!(sim.force_paths(), [B::PATH; 2]);
+        assert_eq!(sim.force_paths(), [beads.path(); 2]);
         let first = sim.energy()?;
         sim.run(20)?;
         let saved = sim.checkpoint()?;

@@ -4,11 +4,14 @@ mod reference;
 mod runs;
 
 use reference::System;
+use throng::ExecutionPath;
 use throng::prelude::*;
 use throng::sim::Ewald;
 
 use crate::harness::{Outcome, Suite};
-use crate::support::{Setting, assert_close, assert_refused, fused, host, numbers, settings};
+use crate::support::{
+    Setting, assert_close, assert_refused, fused, fused_path, host, numbers, settings,
+};
 
 const WATER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/cases/outside/nist-spce-1.xyz");
 
@@ -133,7 +136,7 @@ fn the_error_is_reached<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in fused::<B>(device) {
         let errors = setting.pick(&[1e-1, 1e-3, 1e-4, 1e-5][..], &[1e-2, 1e-6, 1e-8, 1e-10]);
         // A software adapter is slow to compile the kernels of each order and polynomial.
-        let errors = if B::ON_HOST { errors } else { &errors[2..] };
+        let errors = if fused_path::<B>() == ExecutionPath::Simd { errors } else { &errors[2..] };
         systems.iter().try_for_each(|(name, system)| check(&setting, system, errors, name))?;
     }
     Ok(())

@@ -7,7 +7,7 @@ use throng::{ExecutionPath, Result};
 
 use super::salt;
 use crate::harness::{Outcome, Suite};
-use crate::support::{Setting, assert_refused, count, fused, host};
+use crate::support::{Setting, assert_refused, count, fused, fused_path, host};
 
 pub fn register(suite: &mut Suite) {
     on_backends!(suite, [ndarray, wgpu, cuda]: a_run_has_the_forces_of_the_sum, a_run_keeps_its_energy_and_resumes);
@@ -41,7 +41,8 @@ fn a_run_has_the_forces_of_the_sum<B: ThrongBackend>(device: &B::Device) -> Outc
         let profile = profiler.finish();
         assert_eq!(count(&profile, Activity::Compilation, "mesh"), 0, "the mesh is prepared once");
         let launches = count(&profile, Activity::Kernel, "mesh");
-        assert!(if B::ON_HOST { launches == 5 } else { launches >= 45 }, "{launches}");
+        let on_host = fused_path::<B>() == ExecutionPath::Simd;
+        assert!(if on_host { launches == 5 } else { launches >= 45 }, "{launches}");
     }
     Ok(())
 }
