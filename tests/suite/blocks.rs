@@ -229,7 +229,7 @@ fn a_failure_deep_in_a_block_is_found<B: ThrongBackend>(device: &B::Device) -> O
 }
 
 /// Leapfrog, as a user would write it.
-struct Own;
+pub struct Own;
 
 impl<B: ThrongBackend> Integrator<B> for Own {
     fn dt(&self) -> f64 {

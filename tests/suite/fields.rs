@@ -6,6 +6,7 @@ use throng::profile::{Activity, Profiler};
 use throng::sim::{Field, Integrator, Radau15};
 use throng::{ExecutionPath, Result};
 
+use crate::blocks::Own;
 use crate::blocks::{cloud, rule};
 use crate::harness::{Outcome, Suite};
 use crate::integrators::fixed_rules;
@@ -127,23 +128,6 @@ fn every_rule_keeps_its_order_in_time() -> Outcome {
 }
 
 fn a_users_integrator_sees_the_time() -> Outcome {
-    struct Own;
-    impl Integrator<Cpu> for Own {
-        fn dt(&self) -> f64 {
-            0.01
-        }
-
-        fn step(
-            &mut self,
-            bodies: &Bodies<Cpu>,
-            force: &dyn ForceLaw<Cpu>,
-            dt: f64,
-        ) -> Result<(Bodies<Cpu>, f64)> {
-            let half = bodies.drifted(bodies.velocities(), 0.5 * dt)?;
-            let kicked = half.kicked(force.accelerations(&half)?, dt)?;
-            Ok((kicked.drifted(kicked.velocities(), 0.5 * dt)?, dt))
-        }
-    }
     assert_close(&[driven(Own, false)?], &[driven(Leapfrog::new(0.01), false)?], 1e-8, "the error");
     Ok(())
 }

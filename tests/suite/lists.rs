@@ -172,7 +172,7 @@ fn species_and_several_laws_share_lists<B: ThrongBackend>(device: &B::Device) ->
     Ok(())
 }
 
-/// A leapfrog step as a user would write it.
+/// Symplectic Euler, as a user would write it.
 #[derive(Clone)]
 struct Own;
 

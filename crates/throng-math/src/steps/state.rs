@@ -119,7 +119,8 @@ impl<E: Precise> State<E> {
     }
 
     /// How often lists of neighbours have been made.
-    pub fn makings(&self) -> u64 {
+    #[cfg(test)]
+    pub(super) fn makings(&self) -> u64 {
         if let Force::Many(_, Some(near)) = &self.force { near.makings } else { 0 }
     }
 

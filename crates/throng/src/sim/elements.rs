@@ -38,20 +38,12 @@ fn orbits(table: &Table, constant: f64) -> Result<Vec<Option<Orbit>>> {
 /// The orbits of `table`, as a file holds them.
 pub(super) fn of(table: &Table, constant: f64) -> Result<Orbits> {
     let row = |orbit: Orbit| {
-        let Orbit {
-            semi_major_axis,
-            eccentricity,
-            inclination,
-            ascending_node,
-            argument_of_periapsis,
-            ..
-        } = orbit;
         [
-            semi_major_axis,
-            eccentricity,
-            inclination,
-            ascending_node,
-            argument_of_periapsis,
+            orbit.semi_major_axis,
+            orbit.eccentricity,
+            orbit.inclination,
+            orbit.ascending_node,
+            orbit.argument_of_periapsis,
             orbit.mean_anomaly(),
         ]
     };

@@ -163,7 +163,7 @@ impl<B: ThrongBackend> Central<B> for Bonds<B> {
     }
 
     fn character(&self) -> Character {
-        Character { method: Method::Direct, jumps: false, softening: 0.0, long_range: false }
+        Character::plain(Method::Direct)
     }
 
     fn has_edges(&self) -> bool {

@@ -267,7 +267,7 @@ impl<B: ThrongBackend> Central<B> for LennardJones {
 
     fn character(&self) -> Character {
         let jumps = self.cutoffs.values().chain([&self.cutoff]).any(|cutoff| cutoff.is_finite());
-        Character { method: self.method, jumps, softening: 0.0, long_range: false }
+        Character { jumps, ..Character::plain(self.method) }
     }
 }
 

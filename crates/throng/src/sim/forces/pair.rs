@@ -54,6 +54,13 @@ pub struct Character {
     pub(crate) long_range: bool,
 }
 
+impl Character {
+    /// That of a law of short range, with no softening and no known jump.
+    pub(super) fn plain(method: crate::pairs::Method) -> Self {
+        Self { method, jumps: false, softening: 0.0, long_range: false }
+    }
+}
+
 /// A sum over the sources for each body.
 #[derive(Clone)]
 pub(crate) struct BodySum<B: ThrongBackend> {

@@ -135,7 +135,7 @@ impl<B: ThrongBackend, F: Radial<P>, const P: usize> Central<B> for Potential<B,
     }
 
     fn character(&self) -> Character {
-        Character { method: self.method, jumps: false, softening: 0.0, long_range: false }
+        Character::plain(self.method)
     }
 }
 

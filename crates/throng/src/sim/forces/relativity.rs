@@ -105,7 +105,7 @@ impl<B: ThrongBackend> Central<B> for Relativity {
     }
 
     fn character(&self) -> Character {
-        Character { method: Method::Direct, jumps: false, softening: 0.0, long_range: false }
+        Character::plain(Method::Direct)
     }
 }
 

@@ -33,7 +33,7 @@ impl Settings {
     }
 
     fn character(&self, method: Method) -> Character {
-        Character { method, jumps: false, softening: self.softening, long_range: false }
+        Character { softening: self.softening, ..Character::plain(method) }
     }
 }
 
