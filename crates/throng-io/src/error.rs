@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 /// A file could not be read or written. The message names the file, the place and the cause.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileError {
     path: PathBuf,
     line: Option<u64>,

@@ -21,7 +21,7 @@ const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
     (0, b"\x08\0\0\0HEAD", "a Gadget snapshot in binary format 2", GADGET),
     (0, b"\0\0\0\x08HEAD", "a Gadget snapshot in binary format 2", GADGET),
     (0, b"SIMPLE  =", "FITS", CONVERT),
-    (0, b"PAR1\x15", "Parquet", CONVERT),
+    (0, b"PAR1\x15", "Parquet", "open it as a `Table`, or for bodies convert it to CSV"),
     (0, b"ARROW1\0", "Arrow or Feather", CONVERT),
     (0, b"CDF\x01", "NetCDF", CONVERT),
     (0, b"CDF\x02", "NetCDF", CONVERT),

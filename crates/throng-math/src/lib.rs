@@ -13,6 +13,7 @@ macro_rules! methods {
     };
 }
 
+pub mod batches;
 pub mod lanes;
 pub mod mesh;
 pub mod orbits;

@@ -24,8 +24,8 @@
 //! ```
 //!
 //! The features `ndarray` (the default), `flex`, `wgpu` and `cuda` each add a backend type, and
-//! [`Choice`] picks one at run time. `autodiff`, `dataset` and `train` add those parts of Burn, and
-//! `pictures` adds GIFs and PNGs. Build with optimisation: without it, vector code is very slow.
+//! [`Choice`] picks one at run time. `autodiff`, `dataset` and `train` add those parts of Burn, `parquet`
+//! and `hdf5` those formats, and `pictures` GIFs and PNGs. Build with optimisation: without it, vector code is very slow.
 //!
 //! What is hidden from this documentation is internal, and may change in any version.
 
@@ -35,6 +35,7 @@ mod device;
 mod error;
 pub mod formula;
 mod histogram;
+mod keys;
 pub mod monte_carlo;
 pub mod pairs;
 mod parameters;

@@ -3,29 +3,7 @@
 use std::array::from_fn;
 use std::mem::MaybeUninit;
 
-use super::{Array, Scalar};
-
-/// Gathered numbers, held as integers of their own size so that they are aligned for their type.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Words {
-    One(Vec<u8>),
-    Two(Vec<u16>),
-    Four(Vec<u32>),
-    Eight(Vec<u64>),
-}
-
-impl Words {
-    /// The numbers, as bytes.
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::One(words) => words,
-            Self::Two(words) => bytemuck::cast_slice(words),
-            Self::Four(words) => bytemuck::cast_slice(words),
-            Self::Eight(words) => bytemuck::cast_slice(words),
-        }
-    }
-}
+use super::{Array, Scalar, Words};
 
 const CACHE_LINE: usize = 64;
 /// About how much memory is asked for ahead of the copy.

@@ -1,12 +1,16 @@
-//! Arrays of numbers on the host: NumPy's formats, safetensors and CSV.
+//! Arrays of numbers on the host: NumPy's formats, safetensors, CSV and Parquet.
 
 mod convert;
 mod csv;
 mod gather;
 mod npy;
 mod npz;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod safetensors;
 mod storage;
+mod table;
+mod words;
 
 use std::fmt;
 use std::ops::Range;
@@ -15,11 +19,14 @@ use std::sync::Arc;
 
 pub use convert::{Misfit, Scalar};
 pub use csv::CsvTable;
-pub use gather::Words;
 pub use npy::read_npy;
 pub use npz::Npz;
 pub use safetensors::read_safetensors;
 pub use storage::Storage;
+pub use table::{
+    Lists, Rule, TableFile, Wanted, common, find_column, index_notice, matching, open_table,
+};
+pub use words::Words;
 
 use crate::FileError;
 

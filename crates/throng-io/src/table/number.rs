@@ -90,10 +90,15 @@ pub fn is_value(text: &str) -> bool {
     is_number(text) || truth(text).is_some()
 }
 
+/// Whether `text` says that there is no value.
+pub fn is_gap(text: &str) -> bool {
+    let gaps = ["", "na", "n/a", "null", "none", "?", "-"];
+    gaps.iter().any(|gap| gap.eq_ignore_ascii_case(text.trim()))
+}
+
 /// Whether `text` is a value, or says that there is none.
 pub fn is_value_or_gap(text: &str) -> bool {
-    let gaps = ["", "na", "n/a", "null", "none", "?", "-"];
-    is_value(text) || gaps.iter().any(|gap| gap.eq_ignore_ascii_case(text.trim()))
+    is_value(text) || is_gap(text)
 }
 
 /// How many of `fields` are values.

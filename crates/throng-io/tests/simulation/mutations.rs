@@ -6,6 +6,7 @@ use std::cell::Cell;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
+use throng_io::array::TableFile;
 use throng_io::checkpoint::Checkpoint;
 
 use crate::{bodies::SPELLINGS, cases, fixture, formats, gzip, read, with_file};

@@ -1,7 +1,7 @@
 //! Tables of numbers for batches: headers that look like data, gaps, and rows that look like comments.
 
 use throng_io::FileError;
-use throng_io::array::CsvTable;
+use throng_io::array::{CsvTable, TableFile};
 
 use crate::{gzip, refused, with_file};
 

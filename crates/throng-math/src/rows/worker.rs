@@ -9,7 +9,7 @@ use super::staging::{shuffle, to_columns};
 use super::{chunks, folds};
 use crate::lanes::{Aligned, Element, Pack, Register};
 use crate::program::{Draw, Input, Machine, Op};
-use crate::random::{Key, ROUNDS};
+use crate::random::ROUNDS;
 use crate::samples::{Source, round_keys};
 
 /// The numbers in all columns and outputs of a block, which stay in the first-level cache.
@@ -44,6 +44,8 @@ pub(super) struct Worker<'a, S: Register> {
     parameters: Vec<S::Element>,
     tables: Vec<&'a [S::Element]>,
     keys: [[u32; 2]; ROUNDS],
+    /// The sample that row 0 is. Blocks and packs start at round numbers of samples.
+    origin: u64,
     /// The most rows in a block.
     length: usize,
     draws: bool,
@@ -75,13 +77,14 @@ impl<'a, S: Register<Element: Precise>> Worker<'a, S> {
             << (BLOCK_NUMBERS / (columns + staged + outputs).max(1))
                 .clamp(PACK as usize, 1024)
                 .ilog2();
-        let key = if let Source::Philox(key) = problem.source { *key } else { Key::new(0) };
+        let (key, origin) = problem.source.start();
         let mut this = Self {
             problem,
             machine: problem.compiled.is_none().then(|| Machine::new(problem.trace)),
             parameters: problem.parameters.iter().copied().map(Element::narrow).collect(),
             tables: problem.tables.iter().copied().map(floats).collect(),
             keys: round_keys(key),
+            origin: if program.draws() { origin } else { 0 },
             length,
             draws: program.draws(),
             reads_index: program.reads(Input::Index),
@@ -121,7 +124,9 @@ impl<'a, S: Register<Element: Precise>> Worker<'a, S> {
         ordered: bool,
         mut fold: impl FnMut(Outputs<'_, S::Element>),
     ) {
-        for rows in chunks(rows, self.length as u64) {
+        let shift = self.origin % self.length as u64;
+        for shifted in chunks(rows.start + shift..rows.end + shift, self.length as u64) {
+            let rows = shifted.start - shift..shifted.end - shift;
             let (asked, stride) = self.evaluate(&rows, None);
             if self.draws && (ordered || asked.len() < stride) {
                 shuffle::<S>(&mut self.outputs[..self.problem.outputs() * stride], false);
@@ -152,13 +157,14 @@ impl<'a, S: Register<Element: Precise>> Worker<'a, S> {
         to: Option<&mut [S::Element]>,
     ) -> (Range<usize>, usize) {
         let width = Pack::<S, 4>::WIDTH;
-        let first = rows.start - rows.start % width as u64;
-        let asked = (rows.start - first) as usize..(rows.end - first) as usize;
+        let (sample, count) = (self.origin + rows.start, (rows.end - rows.start) as usize);
+        let spare = sample % width as u64;
+        let (first, asked) = (sample - spare, spare as usize..spare as usize + count);
         let length = asked.end.next_multiple_of(width);
         let (indices, mut room) = self.columns.split_at_mut(self.length);
         if self.reads_index {
             for (index, offset) in indices[..length].iter_mut().zip(0_i32..) {
-                *index = Element::narrow(first as f64 + f64::from(offset));
+                *index = Element::narrow(rows.start as f64 + f64::from(offset - spare as i32));
             }
             if self.draws {
                 shuffle::<S>(&mut indices[..length], true);

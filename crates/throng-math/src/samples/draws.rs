@@ -13,8 +13,21 @@ use crate::real::{Real, elementary, sealed::Sealed};
 pub enum Source {
     /// The stream of a key.
     Philox(Key),
+    /// The same, where row 0 is the sample with this index.
+    Later(Key, u64),
     /// Draw `d` of sample `i` is coordinate `d` of point `i`, and `i` is below 2³².
     Sobol(Sobol),
+}
+
+impl Source {
+    /// The key of the stream, and the sample that row 0 is. Sobol points have zeros here.
+    pub fn start(&self) -> (Key, u64) {
+        match *self {
+            Self::Philox(key) => (key, 0),
+            Self::Later(key, first) => (key, first),
+            Self::Sobol(_) => (Key::new(0), 0),
+        }
+    }
 }
 
 /// One term of a draw: `(word >> shift as i32 + offset) * scale`, with a logical shift.

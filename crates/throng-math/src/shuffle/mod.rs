@@ -2,11 +2,15 @@
 
 mod alias;
 mod blocks;
+mod groups;
 mod permutation;
+mod turns;
 
 pub use alias::AliasTable;
 pub use blocks::BlockShuffle;
+pub use groups::GroupShuffle;
 pub use permutation::Permutation;
+pub use turns::Turns;
 
 use crate::random::{Key, Stream};
 
@@ -23,6 +27,10 @@ enum Slot {
     Window = 4,
     ShortBlock = 5,
     Split = 6,
+    Group = 7,
+    Set = 8,
+    Map = 9,
+    Lengths = 10,
 }
 
 impl Slot {
@@ -44,6 +52,21 @@ pub fn epoch_key(key: Key, epoch: u64) -> Key {
 /// The key that splits the rows of `class`, unrelated to that of any epoch.
 pub fn split_key(key: Key, class: u64) -> Key {
     Slot::Split.key(key, class)
+}
+
+/// The key that orders one `set` of a mixture.
+pub fn set_key(key: Key, set: u64) -> Key {
+    Slot::Set.key(key, set)
+}
+
+/// The key of the maps over the rows of `epoch`.
+pub fn map_key(key: Key, epoch: u64) -> Key {
+    Slot::Map.key(key, epoch)
+}
+
+/// The key that orders the batches of a `stretch` of `epoch` once they are sorted by length.
+pub fn lengths_key(key: Key, epoch: u64, stretch: u64) -> Key {
+    Slot::Lengths.key(epoch_key(key, epoch), stretch)
 }
 
 /// Scales a random word to `0..bound`.

@@ -68,6 +68,11 @@ pub(crate) fn reducer_on<'a, B: ThrongBackend>(
     if generic { tensors::reducer(job, inputs) } else { B::reducer(job, inputs, rows) }
 }
 
+/// Whether `T` is, or holds, a type of a GPU backend. Only one thread should make those.
+pub(crate) fn names_a_gpu<T>() -> bool {
+    std::any::type_name::<T>().contains("CubeBackend")
+}
+
 /// The CPU, through Burn's NdArray backend.
 #[cfg(feature = "ndarray")]
 pub type Cpu = burn_ndarray::NdArray;
@@ -196,6 +201,15 @@ pub trait ThrongBackend: Backend {
         (_rows, _seeding, _generic): (u64, Seeding, bool),
     ) -> Result<Tensor<Self, 2>> {
         Ok(result)
+    }
+
+    /// These `rows` of the first axis, with no gradient, if there is a quicker way than `select`.
+    #[doc(hidden)]
+    fn take_rows(
+        _tensor: &FloatTensor<Self>,
+        _rows: &IntTensor<Self>,
+    ) -> Option<FloatTensor<Self>> {
+        None
     }
 
     /// Random integers.

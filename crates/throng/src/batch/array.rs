@@ -113,6 +113,10 @@ impl Array {
         Ok(array)
     }
 
+    pub(super) fn into_stored(self) -> stored::Array {
+        self.stored
+    }
+
     /// The array whose elements fill `storage`.
     pub(super) fn over(storage: Arc<dyn Storage>, dtype: DType, shape: Vec<usize>) -> Result<Self> {
         let scalar = convert::scalar(dtype)?;
@@ -155,9 +159,7 @@ impl Source for Array {
             return Err(self.lacks(&format!("row {row}")));
         }
         self.stored.check()?;
-        let mut shape = self.shape().to_vec();
-        shape[self.axis] = rows.len();
-        Ok(convert::tensor_data(self.stored.gather(self.axis, rows), shape, self.stored.scalar()))
+        Ok(convert::gathered(&self.stored, self.axis, rows))
     }
 
     fn will_read(&self, rows: Range<u64>) {
@@ -169,7 +171,7 @@ impl Source for Array {
     }
 
     fn layout(&self) -> Option<SourceLayout> {
-        let (shape, element_bytes) = (self.shape().to_vec(), self.stored.scalar().size());
-        Some(SourceLayout { name: self.name(), shape, axis: self.axis, element_bytes })
+        let (shape, dtype) = (self.shape().to_vec(), Some(convert::dtype(self.stored.scalar())));
+        Some(SourceLayout { name: self.name(), shape, axis: self.axis, dtype })
     }
 }

@@ -1,7 +1,7 @@
 //! Between stored numbers and Burn's `TensorData`.
 
 use burn::tensor::{BoolStore, DType, TensorData};
-use throng_io::array::{Misfit, Scalar, Words};
+use throng_io::array::{Array, Misfit, Scalar, Words};
 
 use crate::{Error, Result};
 
@@ -30,6 +30,10 @@ pub(super) fn scalar(dtype: DType) -> Result<Scalar> {
     found.ok_or_else(|| Error::Unsupported("the data is quantized; dequantize it first".into()))
 }
 
+pub(super) fn dtype(scalar: Scalar) -> DType {
+    TYPES.iter().find(|(other, _)| *other == scalar).expect("all are listed").1
+}
+
 /// Hands `words` to Burn without a copy.
 pub(super) fn tensor_data(words: Words, shape: Vec<usize>, scalar: Scalar) -> TensorData {
     let mut data = match words {
@@ -38,9 +42,33 @@ pub(super) fn tensor_data(words: Words, shape: Vec<usize>, scalar: Scalar) -> Te
         Words::Four(words) => TensorData::new(words, shape),
         Words::Eight(words) => TensorData::new(words, shape),
     };
-    let (_, dtype) = TYPES.iter().find(|(other, _)| *other == scalar).expect("all are listed");
-    data.dtype = *dtype;
+    data.dtype = dtype(scalar);
     data
+}
+
+/// The entries `rows` of `axis`, all of which exist.
+pub(super) fn gathered(array: &Array, axis: usize, rows: &[u64]) -> TensorData {
+    let mut shape = array.shape().to_vec();
+    shape[axis] = rows.len();
+    tensor_data(array.gather(axis, rows), shape, array.scalar())
+}
+
+/// Fails unless `data`, which the source `name` gave, is whole and has this many `rows` along `axis`.
+pub(super) fn check_rows(data: &TensorData, name: &str, axis: usize, rows: usize) -> Result<()> {
+    let shape = &data.shape[..];
+    if shape.get(axis) != Some(&rows) {
+        return Err(Error::Shape(format!(
+            "{name} gave the shape {shape:?} for {rows} rows; it must give one entry of axis {axis} for each row"
+        )));
+    }
+    let bytes = shape.iter().fold(data.dtype.size(), |bytes, &len| bytes.saturating_mul(len));
+    if bytes != data.bytes.len() {
+        return Err(Error::Shape(format!(
+            "{name} gave {} bytes for the shape {shape:?}, which takes {bytes}",
+            data.bytes.len()
+        )));
+    }
+    Ok(())
 }
 
 /// `data` as `dtype`, unless that would do more to a value than round a float.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use throng_io::array::CsvTable;
+use throng_io::array::{CsvTable, TableFile};
 
 use super::Array;
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::Result;
 /// A CSV file of up to 2 GiB, packed with gzip or not, read into memory.
 ///
 /// The encoding, delimiter, decimal mark and header are worked out from the file. A column that
-/// holds text or gaps is an error only if it is asked for.
+/// holds text or gaps is an error only if it is asked for; a [`Table`](super::Table) reads those.
 ///
 /// ```
 /// use throng::batch::Csv;
@@ -24,7 +24,7 @@ use crate::Result;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]
-pub struct Csv(CsvTable);
+pub struct Csv(pub(super) CsvTable);
 
 impl Csv {
     /// Reads the file at `path`. It is an error if its first row could be either a header or data.
@@ -42,7 +42,7 @@ impl Csv {
         self.0.names()
     }
 
-    /// Which lines were left out, such as titles and rows that are commented out. Show them.
+    /// Which lines were left out, such as titles, and which column is pandas' index. Show them.
     pub fn notices(&self) -> &[String] {
         self.0.notices()
     }

@@ -2,7 +2,7 @@
 //!
 //! A batch is made in two stages. Sources read its parts on any thread. A [`Finish`] then turns
 //! them into tensors on the caller's thread, because a GPU backend gives each thread its own
-//! stream and memory pools.
+//! stream and memory pools. Where no device is involved, a map takes both stages to the workers.
 
 use std::any::Any;
 use std::ops::Range;
@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use burn::tensor::backend::Backend;
 
+use super::Keys;
 use super::digest::digest;
+use super::resident::Run;
 use super::source::{Column, Erased, Part, Source, SourceLayout};
 use crate::Result;
 
@@ -27,7 +29,7 @@ use crate::Result;
 /// If the data includes a source or an upload, each batch comes inside a `Result`.
 pub trait Data: Sized {
     /// One batch.
-    type Batch: 'static;
+    type Batch: Send + 'static;
 
     /// Whether a batch can fail.
     #[doc(hidden)]
@@ -40,16 +42,24 @@ pub trait Data: Sized {
 
 /// The sources of some data, in order.
 #[derive(Default)]
-pub struct Columns(pub(super) Vec<Column>);
+pub struct Columns {
+    pub(super) sources: Vec<Column>,
+    /// Whether a batch has tensors that only the caller's thread may make.
+    pub(super) on_device: bool,
+    /// Whether some of those are uploaded.
+    pub(super) uploads: bool,
+    /// The bytes in a row of those that are gathered many batches at a time.
+    pub(super) run_bytes: usize,
+}
 
 impl Columns {
     /// Adds `source`, each read of which goes to `finish`.
     pub(super) fn add<S: Source, T>(
         &mut self,
         source: S,
-        finish: impl Fn(S::Batch, &Parts<'_>) -> Result<T> + Send + Sync + 'static,
+        finish: impl Fn(S::Batch, &mut Parts<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Finish<T> {
-        self.0.push(Box::new(Erased(source)));
+        self.sources.push(Box::new(Erased(source)));
         Arc::new(move |parts| {
             let part = parts.parts.next().and_then(|part| part.downcast().ok());
             finish(*part.expect("parts come in the order of their sources"), parts)
@@ -63,6 +73,8 @@ pub type Finish<T> = Arc<dyn Fn(&mut Parts<'_>) -> Result<T> + Send + Sync>;
 /// What the sources read for one batch.
 pub struct Parts<'a> {
     pub(super) parts: std::vec::IntoIter<Part>,
+    pub(super) keys: &'a Keys,
+    pub(super) run: Option<&'a mut Run>,
     /// A device that takes the place of the data's own, where it is of the same type.
     pub(super) device: Option<&'a dyn Any>,
 }

@@ -1,14 +1,12 @@
 //! The iterator over one epoch's batches.
 
-use std::any::Any;
 use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
 
-use super::data::{Data, Finish, Mode, Parts};
-use super::dealer::{Cursor, Fetched};
+use super::cursor::Cursor;
+use super::data::{Data, Mode};
 use super::{Padding, State, Unmasked};
-use crate::Result;
 
 /// The batches of one epoch, from [`Batches::epoch`](super::Batches::epoch).
 ///
@@ -20,15 +18,14 @@ use crate::Result;
 #[must_use = "an epoch reads nothing until it is iterated over"]
 pub struct Epoch<D: Data, P: Padding = Unmasked> {
     cursor: Cursor,
-    finish: Finish<D::Batch>,
     /// Whether the last item was an error.
     failed: bool,
-    padding: PhantomData<fn() -> P>,
+    types: PhantomData<fn() -> (D, P)>,
 }
 
 impl<D: Data, P: Padding> Epoch<D, P> {
-    pub(super) fn new(cursor: Cursor, finish: Finish<D::Batch>) -> Self {
-        Self { cursor, finish, failed: false, padding: PhantomData }
+    pub(super) fn new(cursor: Cursor) -> Self {
+        Self { cursor, failed: false, types: PhantomData }
     }
 
     /// Which epoch this is, counted from 0.
@@ -46,22 +43,12 @@ impl<D: Data, P: Padding> Epoch<D, P> {
     }
 }
 
-/// Turns what was read into a batch, on `device` if one is given.
-pub(super) fn assemble<T: 'static, P: Padding>(
-    finish: &Finish<T>,
-    fetched: Fetched,
-    device: Option<&dyn Any>,
-) -> Result<P::Batch<T>> {
-    let data = finish(&mut Parts { parts: fetched.parts?.into_iter(), device })?;
-    Ok(P::wrap(data, fetched.share))
-}
-
 impl<D: Data, P: Padding> Iterator for Epoch<D, P> {
     type Item = <D::Mode as Mode>::Item<P::Batch<D::Batch>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.failed = false;
-        let batch = assemble::<_, P>(&self.finish, self.cursor.next()?, None);
+        let batch = self.cursor.next(None)?.into_batch::<D::Batch, P>();
         self.failed = batch.is_err();
         Some(D::Mode::item(batch))
     }

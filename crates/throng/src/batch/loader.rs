@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use burn::data::dataloader::{DataLoader, DataLoaderIterator, Progress};
 use burn::tensor::backend::Backend;
 
-use super::dealer::{Cursor, Dealer, Fetched};
-use super::epoch::assemble;
+use super::cursor::{Cursor, Made};
+use super::dealer::Dealer;
 use super::{Batches, Data, Padding};
 use crate::Result;
 
@@ -42,7 +42,7 @@ pub struct Loader<B: Backend, O> {
     epoch: AtomicU64,
 }
 
-type Make<B, O> = Arc<dyn Fn(Fetched, &burn::tensor::Device<B>) -> Result<O> + Send + Sync>;
+type Make<B, O> = Arc<dyn Fn(Made, &burn::tensor::Device<B>) -> Result<O> + Send + Sync>;
 
 impl<B: Backend, O: 'static> Loader<B, O> {
     /// Deals `batches`, with their tensors on `device`.
@@ -50,17 +50,15 @@ impl<B: Backend, O: 'static> Loader<B, O> {
         batches: Batches<D, P>,
         device: &B::Device,
     ) -> Self {
-        let Batches { dealer, finish, .. } = batches;
-        let make: Make<B, O> =
-            Arc::new(move |fetched, device| assemble::<_, P>(&finish, fetched, Some(device)));
+        let (dealer, make): (_, Make<B, O>) =
+            (batches.dealer, Arc::new(|made, _| made.into_batch::<D::Batch, P>()));
         Self { dealer, make, device: device.clone(), epoch: AtomicU64::new(0) }
     }
 
     /// Passes each batch, and the device it is for, through `map` on the training thread.
     pub fn map<U>(self, map: impl Fn(O, &B::Device) -> U + Send + Sync + 'static) -> Loader<B, U> {
         let Self { dealer, make, device, epoch } = self;
-        let make: Make<B, U> =
-            Arc::new(move |fetched, device| Ok(map(make(fetched, device)?, device)));
+        let make: Make<B, U> = Arc::new(move |made, device| Ok(map(make(made, device)?, device)));
         Loader { dealer, make, device, epoch }
     }
 
@@ -117,7 +115,8 @@ impl<B: Backend, O> Iterator for Iter<'_, B, O> {
     type Item = O;
 
     fn next(&mut self) -> Option<O> {
-        let batch = (self.loader.make)(self.cursor.next()?, &self.loader.device);
+        let device = &self.loader.device;
+        let batch = (self.loader.make)(self.cursor.next(Some(device))?, device);
         Some(batch.unwrap_or_else(|error| panic!("a batch could not be read: {error}")))
     }
 }

@@ -22,6 +22,10 @@
 //! |---|---|
 //! | take samples along another axis | [`Along`] |
 //! | read `.npy`, `.npz`, safetensors or CSV | [`Array`] or [`Csv`], then [`Upload`] |
+//! | read CSV or Parquet with text labels and gaps | [`Table`] |
+//! | read many files as one | [`Shards`], and [`Batches::mix`] for set proportions |
+//! | pad rows of unequal length | [`Ragged`] and [`Batches::group_by_length`] |
+//! | augment or standardise | [`Batches::map`] and [`steps`] |
 //! | read your own storage | [`Source`] |
 //! | hold out rows for validation | [`Subset`] |
 //! | stop and resume | [`Epoch::state`] and [`Batches::resume`] |
@@ -32,19 +36,29 @@ mod array;
 mod batches;
 mod convert;
 mod csv;
+mod cursor;
 mod data;
 mod dealer;
 mod digest;
 mod epoch;
+mod group;
 #[cfg(feature = "dataset")]
 mod loader;
+mod map;
+mod mixture;
 mod padded;
 mod plan;
 mod prefetch;
+mod ragged;
+mod resident;
 mod sampling;
+mod sequence;
+mod shards;
 mod source;
 mod state;
+pub mod steps;
 mod subset;
+mod table;
 mod tensor;
 mod upload;
 
@@ -55,9 +69,15 @@ pub use data::Data;
 pub use epoch::Epoch;
 #[cfg(feature = "dataset")]
 pub use loader::Loader;
+pub use map::Map;
 pub use padded::{Masked, Padded, Padding, Unmasked};
+pub use ragged::Ragged;
+pub use shards::Shards;
 pub use source::Source;
 pub use state::State;
 pub use subset::Subset;
+pub use table::Table;
 pub use tensor::{Along, Select};
 pub use upload::Upload;
+
+pub use crate::keys::Keys;

@@ -1,9 +1,13 @@
-//! Which rows make up each batch, and each rank's share of it.
+//! The settings that decide which rows make up each batch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Subset;
-use super::sampling::{Order, Sampling, Weighted};
+use super::digest::digest;
+use super::mixture::Mixture;
+use super::sampling::{Sampling, Weighted};
+use super::source::Groups;
 
 /// What becomes of a last batch that is short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,13 +22,28 @@ pub(super) enum Last {
 pub(super) struct Plan {
     /// The rows of the whole data.
     pub(super) rows: u64,
+    /// The groups that they are stored in, cut wherever those of any member end.
+    pub(super) groups: Option<Arc<Groups>>,
     pub(super) subset: Subset,
+    /// What takes the place of the subset.
+    pub(super) mixture: Option<Mixture>,
+    pub(super) by_length: Option<Arc<ByLength>>,
+    /// The place in the whole epoch of the first position, where the plan is a slice of one.
+    pub(super) origin: u64,
     pub(super) sampling: Sampling,
     /// The rows of a batch, over all ranks.
     pub(super) size: u64,
     pub(super) last: Last,
     pub(super) rank: u64,
     pub(super) ranks: u64,
+}
+
+/// Sorting the rows of each `window` of batches by their lengths.
+pub(super) struct ByLength {
+    /// One for each row of the whole data.
+    pub(super) lengths: Vec<u32>,
+    pub(super) window: u64,
+    pub(super) digest: u64,
 }
 
 /// How much of a batch is real.
@@ -41,8 +60,11 @@ pub struct Share {
 impl Plan {
     /// How many rows an epoch's order has.
     pub(super) fn positions(&self) -> u64 {
-        match &self.sampling {
-            Sampling::Weighted(Weighted { draws: Some(draws), .. }) if !self.subset.is_empty() => {
+        match (&self.mixture, &self.sampling) {
+            (Some(Mixture { draws, .. }), _)
+            | (_, Sampling::Weighted(Weighted { draws: Some(draws), .. }))
+                if !self.subset.is_empty() =>
+            {
                 draws.end - draws.start
             }
             _ => self.subset.len(),
@@ -67,49 +89,35 @@ impl Plan {
         if self.last == Last::Pad { self.size } else { global }.div_ceil(self.ranks)
     }
 
-    /// This rank's rows of `batch`.
-    pub(super) fn deal(&self, order: &Order, batch: u64) -> (Vec<u64>, Share) {
-        let start = self.covered(batch);
-        let global = self.covered(batch + 1) - start;
-        let (each, extra) = (global / self.ranks, global % self.ranks);
-        let real = (each + u64::from(self.rank < extra)) as usize;
-
-        let mut rows = vec![0; self.share_len(global) as usize];
-        let (own, padding) = rows.split_at_mut(real);
-        order.fill(start + self.rank * each + self.rank.min(extra), own);
-        // Padding repeats the batch, since zeros could be invalid labels or give NaN.
-        padding.chunks_mut(global as usize).for_each(|repeat| order.fill(start, repeat));
-        self.subset.look_up(&mut rows);
-        let share = Share { len: rows.len(), real, global: global as usize };
-        (rows, share)
+    /// The positions of `batches`.
+    pub(super) fn positions_of(&self, batches: Range<u64>) -> Range<u64> {
+        self.covered(batches.start)..self.covered(batches.end)
     }
 
-    /// The runs of rows that a block shuffle turns to with `batch`.
-    pub(super) fn blocks_ahead(
-        &self,
-        order: &Order,
-        batch: u64,
-        resuming: bool,
-    ) -> Vec<Range<u64>> {
-        /// A window of more blocks than this is not worth a hint for each.
-        const MOST: usize = 4096;
-        /// Nor is a block of a subset that is thinner than one row in this many.
-        const THINNEST: u64 = 16;
-        let Order::Blocks(blocks) = order else { return Vec::new() };
-        let blocks = blocks.blocks_ahead(self.covered(batch)..self.covered(batch + 1), resuming);
-        let runs = blocks.take(MOST).filter_map(|places| {
-            let rows = self.subset.get(places.start)..self.subset.get(places.end - 1) + 1;
-            let dense = rows.end.checked_sub(rows.start)? / THINNEST <= places.end - places.start;
-            dense.then_some(rows)
-        });
-        runs.collect()
+    /// The order in words. Saved states hold this text, so it must never change.
+    pub(super) fn describe(&self) -> String {
+        let mut text = self.sampling.describe();
+        if let (Sampling::Groups { .. }, Some(groups)) = (&self.sampling, &self.groups) {
+            text += &format!(" of {:016x}", digest(groups.edges.iter().copied()));
+        }
+        if let Some(mixture) = &self.mixture {
+            text += &format!(", mixed as {:016x}", mixture.digest);
+        }
+        if let Some(ByLength { window, digest, .. }) = self.by_length.as_deref() {
+            text += &format!(", sorted in {window} batches by the lengths {digest:016x}");
+        }
+        text
     }
 
     /// Keeps `places` of the subset, or those draws of each epoch.
     #[cfg(feature = "dataset")]
     pub(super) fn narrow(&mut self, places: Range<u64>) {
-        match &mut self.sampling {
-            Sampling::Weighted(Weighted { draws, .. }) => {
+        self.origin += places.start;
+        match (&mut self.mixture, &mut self.sampling) {
+            (Some(Mixture { draws, .. }), _) => {
+                *draws = draws.start + places.start..draws.start + places.end
+            }
+            (_, Sampling::Weighted(Weighted { draws, .. })) => {
                 let first = draws.as_ref().map_or(0, |draws| draws.start);
                 *draws = Some(first + places.start..first + places.end);
             }

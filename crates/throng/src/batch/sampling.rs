@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use throng_math::shuffle::{AliasTable, BlockShuffle, Permutation, epoch_key};
+use throng_math::shuffle::{AliasTable, BlockShuffle, GroupShuffle, Permutation, epoch_key};
 
 use super::Subset;
 use super::digest::digest;
+use super::plan::Plan;
 use crate::{Error, Key, Result};
 
 /// How each epoch picks places in the subset.
@@ -15,23 +16,24 @@ pub(super) enum Sampling {
     Sequential,
     Shuffled(Key),
     Blocks { key: Key, block: u64, window: u64 },
+    Groups { key: Key, window: u64 },
     Weighted(Weighted),
 }
 
 impl Sampling {
-    pub(super) fn order(&self, len: u64, epoch: u64) -> Order {
+    /// The run's key.
+    pub(super) fn key(&self) -> Key {
         match *self {
-            Self::Sequential => Order::Sequential,
-            Self::Shuffled(key) => Order::Shuffled(Permutation::new(len, epoch_key(key, epoch))),
-            Self::Blocks { key, block, window } => {
-                Order::Blocks(BlockShuffle::new(len, block, window, epoch_key(key, epoch)))
-            }
-            Self::Weighted(ref weighted) => Order::Drawn {
-                table: weighted.table.clone(),
-                key: epoch_key(weighted.key, epoch),
-                first: weighted.draws.as_ref().map_or(0, |draws| draws.start),
-            },
+            Self::Sequential => Key::new(0),
+            Self::Shuffled(key)
+            | Self::Blocks { key, .. }
+            | Self::Groups { key, .. }
+            | Self::Weighted(Weighted { key, .. }) => key,
         }
+    }
+
+    pub(super) fn has_blocks(&self) -> bool {
+        matches!(self, Self::Blocks { .. })
     }
 
     /// The settings in words. Saved states hold this text, so it must never change.
@@ -42,6 +44,9 @@ impl Sampling {
             Self::Blocks { key, block, window } => {
                 format!("shuffled with key {} in {window} blocks of {block}", key.seed())
             }
+            Self::Groups { key, window } => {
+                format!("shuffled with key {} in {window} groups", key.seed())
+            }
             Self::Weighted(Weighted { key, digest, .. }) => {
                 format!("drawn with key {} and weights {digest:016x}", key.seed())
             }
@@ -49,26 +54,96 @@ impl Sampling {
     }
 }
 
-/// One epoch's order.
-pub(super) enum Order {
-    Sequential,
+/// One pass over a subset.
+pub(super) struct Order {
+    subset: Subset,
+    places: Places,
+}
+
+enum Places {
+    /// With the places at which groups start, if the data has any and the subset is in order.
+    Sequential(Option<Vec<u64>>),
     Shuffled(Permutation),
     Blocks(BlockShuffle),
-    Drawn { table: Option<Arc<AliasTable>>, key: Key, first: u64 },
+    Groups(GroupShuffle),
+    Drawn {
+        table: Option<Arc<AliasTable>>,
+        key: Key,
+        first: u64,
+    },
 }
 
 impl Order {
-    /// Writes the places at positions `start..` of the epoch.
-    pub(super) fn fill(&self, start: u64, places: &mut [u64]) {
-        match self {
-            Self::Sequential => places.iter_mut().zip(start..).for_each(|(place, at)| *place = at),
-            Self::Shuffled(permutation) => permutation.fill(start, places),
-            Self::Blocks(blocks) => blocks.fill(start, places),
-            Self::Drawn { table, key, first } => {
+    /// The plan's sampling of `subset`, which is not empty, in this `round` under `key`.
+    pub(super) fn new(plan: &Plan, subset: &Subset, key: Key, round: u64) -> Self {
+        let (len, key) = (subset.len(), epoch_key(key, round));
+        let edges = || subset.places_of(&plan.groups.as_ref()?.edges);
+        let shuffled = || Places::Shuffled(Permutation::new(len, key));
+        let places = match plan.sampling {
+            Sampling::Sequential => Places::Sequential(edges()),
+            Sampling::Shuffled(_) => shuffled(),
+            Sampling::Blocks { block, window, .. } => {
+                Places::Blocks(BlockShuffle::new(len, block, window, key))
+            }
+            Sampling::Groups { window, .. } => edges().map_or_else(shuffled, |edges| {
+                Places::Groups(GroupShuffle::new(&edges, window, key))
+            }),
+            Sampling::Weighted(ref weighted) => {
+                let first = weighted.draws.as_ref().map_or(0, |draws| draws.start);
+                Places::Drawn { table: weighted.table.clone(), key, first }
+            }
+        };
+        Self { subset: subset.clone(), places }
+    }
+
+    /// Writes the rows at positions `start..`.
+    pub(super) fn fill(&self, start: u64, rows: &mut [u64]) {
+        match &self.places {
+            Places::Sequential(_) => {
+                rows.iter_mut().zip(start..).for_each(|(place, at)| *place = at)
+            }
+            Places::Shuffled(permutation) => permutation.fill(start, rows),
+            Places::Blocks(blocks) => blocks.fill(start, rows),
+            Places::Groups(groups) => groups.fill(start, rows),
+            Places::Drawn { table, key, first } => {
                 let table = table.as_ref().expect("no rows give no draws");
-                table.fill(*key, first + start, places);
+                table.fill(*key, first + start, rows);
             }
         }
+        self.subset.look_up(rows);
+    }
+
+    /// The runs of rows that a block shuffle turns to at `positions`.
+    pub(super) fn blocks_ahead(&self, positions: Range<u64>, resuming: bool) -> Vec<Range<u64>> {
+        /// A window of more blocks than this is not worth a hint for each.
+        const MOST: usize = 4096;
+        /// Nor is a block of a subset that is thinner than one row in this many.
+        const THINNEST: u64 = 16;
+        let Places::Blocks(blocks) = &self.places else { return Vec::new() };
+        let runs = blocks.blocks_ahead(positions, resuming).take(MOST).filter_map(|places| {
+            let rows = self.subset.get(places.start)..self.subset.get(places.end - 1) + 1;
+            let dense = rows.end.checked_sub(rows.start)? / THINNEST <= places.end - places.start;
+            dense.then_some(rows)
+        });
+        runs.collect()
+    }
+
+    /// Appends a row of each group that `positions` may lie in, and of up to `ahead` later groups.
+    /// Gives whether the order goes group by group at all.
+    pub(super) fn needed(&self, positions: Range<u64>, ahead: usize, rows: &mut Vec<u64>) -> bool {
+        match &self.places {
+            Places::Sequential(Some(edges)) => {
+                let [first, last] = [positions.start, positions.end - 1]
+                    .map(|at| edges.partition_point(|&edge| edge <= at) - 1);
+                let starts = &edges[first..(last + 1 + ahead).min(edges.len() - 1)];
+                rows.extend(starts.iter().map(|&place| self.subset.get(place)));
+            }
+            Places::Groups(groups) => rows.extend(
+                groups.needed(positions, ahead).map(|places| self.subset.get(places.start)),
+            ),
+            _ => return false,
+        }
+        true
     }
 }
 

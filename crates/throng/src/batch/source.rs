@@ -4,6 +4,10 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use burn::tensor::DType;
+
+use super::sequence::Deal;
+use super::{Keys, Map};
 use crate::Result;
 
 /// Storage that rows are read from, a batch at a time.
@@ -58,6 +62,44 @@ pub trait Source: Send + Sync + 'static {
         0
     }
 
+    /// Passes each batch, with the [`Keys`] of its rows, through `map` on the threads that read it.
+    ///
+    /// This is the place to decode or augment on the host before an [`Upload`](super::Upload). Two
+    /// members of the data that are each mapped once get the same keys.
+    fn map<T: Send + 'static>(
+        self,
+        map: impl Fn(Self::Batch, &Keys) -> Result<T> + Send + Sync + 'static,
+    ) -> Map<T>
+    where
+        Self: Sized,
+    {
+        Map::new(self, map)
+    }
+
+    /// Reads `rows` for a batch of an epoch.
+    #[doc(hidden)]
+    fn read_dealt(&self, rows: &[u64], _deal: &Deal<'_>) -> Result<Self::Batch> {
+        self.read(rows)
+    }
+
+    /// How many of the steps of such a read depend on the batch.
+    #[doc(hidden)]
+    fn dealt_steps(&self) -> u64 {
+        0
+    }
+
+    /// The groups that the rows are stored in.
+    #[doc(hidden)]
+    fn groups(&self) -> Option<Groups> {
+        None
+    }
+
+    /// Keeps the group of `_row` in memory while the lease lasts, if it has to be decoded.
+    #[doc(hidden)]
+    fn hold(&self, _row: u64) -> Option<Lease> {
+        None
+    }
+
     /// The shape of storage whose reads are plain copies, and so quick.
     #[doc(hidden)]
     fn layout(&self) -> Option<SourceLayout> {
@@ -72,16 +114,30 @@ pub struct SourceLayout {
     pub(super) name: String,
     pub(super) shape: Vec<usize>,
     pub(super) axis: usize,
-    /// The size of one element as read. It is 0 if a read only passes indices on.
-    pub(super) element_bytes: usize,
+    /// The type of the elements as read. There is none if a read only passes indices on.
+    pub(super) dtype: Option<DType>,
 }
 
 impl SourceLayout {
     pub(super) fn row_bytes(&self) -> usize {
         let others = self.shape.iter().enumerate().filter(|&(axis, _)| axis != self.axis);
-        others.fold(self.element_bytes, |bytes, (_, &len)| bytes.saturating_mul(len))
+        others.fold(self.dtype.map_or(0, |dtype| dtype.size()), |bytes, (_, &len)| {
+            bytes.saturating_mul(len)
+        })
     }
 }
+
+/// Runs of rows that are best read whole: row groups, or files.
+#[derive(Clone, Debug)]
+pub struct Groups {
+    /// Where each starts, and then where the last ends. None is empty.
+    pub(super) edges: Vec<u64>,
+    /// The memory that those which have to be decoded would take together.
+    pub(super) bytes: u64,
+}
+
+/// What keeps a decoded group in memory.
+pub type Lease = Arc<dyn Any + Send + Sync>;
 
 /// Implements the methods of [`Source`] that a wrapper leaves to the source at `$inner`.
 macro_rules! delegate {
@@ -97,6 +153,14 @@ macro_rules! delegate {
         fn fingerprint(&$this) -> u64 {
             $inner.fingerprint()
         }
+
+        fn groups(&$this) -> Option<$crate::batch::source::Groups> {
+            $inner.groups()
+        }
+
+        fn hold(&$this, row: u64) -> Option<$crate::batch::source::Lease> {
+            $inner.hold(row)
+        }
     };
 }
 pub(super) use delegate;
@@ -108,6 +172,14 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn read(&self, rows: &[u64]) -> Result<S::Batch> {
         (**self).read(rows)
+    }
+
+    fn read_dealt(&self, rows: &[u64], deal: &Deal<'_>) -> Result<S::Batch> {
+        (**self).read_dealt(rows, deal)
+    }
+
+    fn dealt_steps(&self) -> u64 {
+        (**self).dealt_steps()
     }
 
     fn layout(&self) -> Option<SourceLayout> {
@@ -129,6 +201,10 @@ impl<S: Source> Source for Erased<S> {
 
     fn read(&self, rows: &[u64]) -> Result<Part> {
         Ok(Box::new(self.0.read(rows)?))
+    }
+
+    fn read_dealt(&self, rows: &[u64], deal: &Deal<'_>) -> Result<Part> {
+        Ok(Box::new(self.0.read_dealt(rows, deal)?))
     }
 
     fn layout(&self) -> Option<SourceLayout> {

@@ -50,7 +50,7 @@ impl State {
             epoch_rows: plan.positions(),
             batch_size: plan.size,
             drop_last: plan.last == Last::Drop,
-            sampling: plan.sampling.describe(),
+            sampling: plan.describe(),
             subset: format!("{:016x}", plan.subset.digest),
             data: format!("{:016x}", dealer.fingerprint()),
         }

@@ -32,13 +32,15 @@ pub struct Subset {
     /// The rows themselves, or their places in `list`.
     range: Range<u64>,
     list: Option<Arc<Vec<u64>>>,
+    /// Whether no row is lower than the one before it.
+    is_sorted: bool,
     pub(super) digest: u64,
 }
 
 impl From<Range<u64>> for Subset {
     fn from(rows: Range<u64>) -> Self {
         let range = rows.start..rows.end.max(rows.start);
-        Self { digest: digest([range.start, range.end]), range, list: None }
+        Self { digest: digest([range.start, range.end]), range, list: None, is_sorted: true }
     }
 }
 
@@ -47,7 +49,7 @@ impl From<Vec<u64>> for Subset {
     fn from(rows: Vec<u64>) -> Self {
         let range = 0..rows.len() as u64;
         let digest = digest([u64::MAX].into_iter().chain(rows.iter().copied()));
-        Self { range, list: Some(Arc::new(rows)), digest }
+        Self { range, is_sorted: rows.is_sorted(), list: Some(Arc::new(rows)), digest }
     }
 }
 
@@ -135,6 +137,21 @@ impl Subset {
         self.list.as_ref().map_or(place, |list| list[place as usize])
     }
 
+    /// The places at which the rows pass each of `edges`, which run from 0 to the end of the data,
+    /// without repeats. Rows that are out of order have none.
+    pub(super) fn places_of(&self, edges: &[u64]) -> Option<Vec<u64>> {
+        let Range { start, end } = self.range;
+        let place = |&edge: &u64| match &self.list {
+            Some(list) => {
+                list[start as usize..end as usize].partition_point(|&row| row < edge) as u64
+            }
+            None => edge.clamp(start, end) - start,
+        };
+        let mut places: Vec<u64> = self.is_sorted.then(|| edges.iter().map(place).collect())?;
+        places.dedup();
+        Some(places)
+    }
+
     /// Replaces each place with its row.
     pub(super) fn look_up(&self, places: &mut [u64]) {
         if self.list.is_some() || self.range.start > 0 {
@@ -146,7 +163,7 @@ impl Subset {
     pub(super) fn slice(&self, places: Range<u64>) -> Self {
         let range = self.range.start + places.start..self.range.start + places.end;
         let digest = digest([self.digest, places.start, places.end]);
-        Self { range, list: self.list.clone(), digest }
+        Self { range, digest, ..self.clone() }
     }
 
     /// Fails if a row is past the `count` entries of `what`.

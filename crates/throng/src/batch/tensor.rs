@@ -1,19 +1,15 @@
-//! Batches of tensors: a `select` on any backend, and a row gather on the CPU.
+//! Batches of tensors: gathered where they lie on a device, and by host threads on the CPU.
 
 use std::sync::Arc;
 
 use burn::tensor::backend::{Backend, get_device_settings};
-use burn::tensor::{
-    BasicOps, Bool, DType, Float, Int, Tensor, TensorData, TensorMetadata, TensorPrimitive,
-    try_read_sync,
-};
+use burn::tensor::ops::IntTensor;
+use burn::tensor::{BasicOps, Bool, DType, Float, Int, Tensor, TensorPrimitive};
 use throng_io::array::Storage;
 
 use super::data::{Columns, Data, Finish, Infallible};
-use super::source::{Source, SourceLayout};
-use super::{Array, convert, digest};
-use crate::backend::unfused;
-use crate::profile::{Activity, Recorder};
+use super::resident::Resident;
+use super::{Array, convert};
 use crate::{Error, Precision, Result, ThrongBackend};
 
 /// `Float`, `Int` or `Bool`.
@@ -25,6 +21,22 @@ pub trait Kind<B: Backend>: BasicOps<B> + 'static {
 
     /// The type that new tensors of this kind get.
     fn new_dtype(device: &B::Device, precision: Precision) -> DType;
+
+    /// Whether a gradient flows through the tensor.
+    fn is_tracked(_tensor: &Self::Primitive) -> bool
+    where
+        B: ThrongBackend,
+    {
+        false
+    }
+
+    /// Some rows of the first axis, if there is a quicker way than `select`.
+    fn take_rows(_tensor: &Self::Primitive, _rows: &IntTensor<B>) -> Option<Self::Primitive>
+    where
+        B: ThrongBackend,
+    {
+        None
+    }
 }
 
 impl<B: Backend> Kind<B> for Float {
@@ -40,6 +52,21 @@ impl<B: Backend> Kind<B> for Float {
 
     fn new_dtype(_: &B::Device, precision: Precision) -> DType {
         precision.dtype()
+    }
+
+    fn is_tracked(tensor: &Self::Primitive) -> bool
+    where
+        B: ThrongBackend,
+    {
+        matches!(tensor, TensorPrimitive::Float(tensor) if B::is_tracked(tensor))
+    }
+
+    fn take_rows(tensor: &Self::Primitive, rows: &IntTensor<B>) -> Option<Self::Primitive>
+    where
+        B: ThrongBackend,
+    {
+        let TensorPrimitive::Float(tensor) = tensor else { return None };
+        B::take_rows(tensor, rows).map(TensorPrimitive::Float)
     }
 }
 
@@ -101,12 +128,15 @@ impl<B: ThrongBackend, const D: usize, K: Kind<B>> Data for Along<B, D, K> {
         let (device, dtype, shape) = (tensor.device(), tensor.dtype(), tensor.dims().to_vec());
         let held = Held::<B, K>(tensor.clone().into_primitive());
         // A gather would cut a tensor off from its gradient.
-        let tracked = dtype.is_float() && B::ad_enabled(&device);
+        let tracked = K::is_tracked(&held.0);
         let array = match convert::scalar(dtype) {
             Ok(_) if K::bytes(&held.0).is_some() => Array::over(Arc::new(held), dtype, shape)?,
             // One copy of a strided view is cheaper than following its strides for every batch.
             Ok(_) if B::ON_HOST && !tracked => Array::from_data(tensor.to_data())?,
-            _ => return self.0.prepare(columns),
+            _ => {
+                return Resident::<B, K> { tensor: held.0, axis: *axis, take: K::take_rows }
+                    .prepare(tracked, columns);
+            }
         };
         Ok(columns.add(array.along(*axis)?, move |data, parts| {
             Ok(Tensor::from_data(data, (parts.device::<B>(&device), dtype)))
@@ -123,10 +153,9 @@ impl<B: ThrongBackend, K: Kind<B>> Storage for Held<B, K> {
     }
 }
 
-/// A tensor that is dealt with `Tensor::select` alone, and so on any Burn backend.
+/// A tensor that is dealt with Burn's own operations, and so on any Burn backend.
 ///
-/// This is what a plain tensor comes to on a GPU. Name it only for a backend that is not a
-/// [`ThrongBackend`].
+/// Name it only for a backend that is not a [`ThrongBackend`].
 #[derive(Clone, Debug)]
 pub struct Select<B: Backend, const D: usize, K: Kind<B> = Float> {
     tensor: Tensor<B, D, K>,
@@ -145,33 +174,10 @@ impl<B: Backend, const D: usize, K: Kind<B>> Data for Select<B, D, K> {
     type Mode = Infallible;
 
     fn prepare(self, columns: &mut Columns) -> Result<Finish<Self::Batch>> {
-        let (shape, device) = (self.tensor.dims(), self.tensor.device());
-        let (axis, index_type) =
-            (self.axis, DType::from(get_device_settings::<B>(&device).int_dtype));
-        check_axis(&shape, axis)?;
-        // A GPU does not check indices, so one that wrapped round would fetch another row.
-        if shape[axis] as u64 > 1 << (8 * index_type.size() - 1) {
-            return Err(Error::TooLarge(format!(
-                "{} rows are more than the backend's {} indices reach; keep the data on the host, \
-                 in an `Array`, and use `Upload`",
-                shape[axis],
-                index_type.name()
-            )));
-        }
-        let resident = Resident::<B, K> { tensor: self.tensor.into_primitive(), axis };
-        Ok(columns.add(resident.clone(), move |rows, parts| {
-            let recorder = Recorder::current();
-            let batch = recorder.time(Activity::Kernel, "batch select", || {
-                let batch = Tensor::new(resident.select(&rows));
-                if recorder.is_on() {
-                    // A failure shows again when the batch is read.
-                    let _ = B::sync(&device);
-                }
-                batch
-            });
-            let target = parts.device::<B>(&device);
-            Ok(if *target == device { batch } else { batch.to_device(target) })
-        }))
+        let may_be_tracked = self.tensor.dtype().is_float() && B::ad_enabled(&self.tensor.device());
+        let tensor = self.tensor.into_primitive();
+        Resident::<B, K> { tensor, axis: self.axis, take: |_, _| None }
+            .prepare(may_be_tracked, columns)
     }
 }
 
@@ -181,51 +187,4 @@ pub(super) fn check_axis(shape: &[usize], axis: usize) -> Result<()> {
         return Err(Error::Shape(message));
     }
     Ok(())
-}
-
-/// A tensor that stays on its device. Only row indices pass through the host.
-#[derive(Clone)]
-struct Resident<B: Backend, K: Kind<B>> {
-    tensor: K::Primitive,
-    axis: usize,
-}
-
-impl<B: Backend, K: Kind<B>> Resident<B, K> {
-    fn select(&self, rows: &[u64]) -> K::Primitive {
-        let (mut shape, device) = (self.tensor.shape(), K::device(&self.tensor));
-        if shape.num_elements() == 0 {
-            // An empty launch is not safe on every GPU.
-            shape[self.axis] = rows.len();
-            return K::empty(shape, &device, self.tensor.dtype());
-        }
-        let indices = TensorData::new(rows.iter().map(|&row| row as i64).collect(), [rows.len()]);
-        let indices = Tensor::<B, 1, Int>::from_data(indices, &device);
-        unfused::<B, _>(&device, || {
-            K::select(self.tensor.clone(), self.axis, indices.into_primitive())
-        })
-    }
-}
-
-impl<B: Backend, K: Kind<B>> Source for Resident<B, K> {
-    type Batch = Vec<u64>;
-
-    fn rows(&self) -> u64 {
-        self.tensor.shape()[self.axis] as u64
-    }
-
-    fn read(&self, rows: &[u64]) -> Result<Vec<u64>> {
-        Ok(rows.to_vec())
-    }
-
-    fn fingerprint(&self) -> u64 {
-        digest::of_sample(&self.tensor.shape(), self.axis, |rows| {
-            let sample = self.select(rows);
-            B::sync(&K::device(&sample)).ok()?;
-            try_read_sync(K::into_data_async(sample))?.ok()
-        })
-    }
-
-    fn layout(&self) -> Option<SourceLayout> {
-        Some(SourceLayout::default())
-    }
 }

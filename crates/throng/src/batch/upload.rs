@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use burn::tensor::{DType, Float, Tensor, TensorData};
 
-use super::convert::convert;
+use super::convert::{check_rows, convert};
 use super::data::{Columns, Data, Fallible, Finish};
+use super::sequence::Deal;
 use super::source::{Source, SourceLayout, delegate};
 use super::tensor::Kind;
 use crate::backend::capacity::check_batch;
@@ -16,7 +17,8 @@ use crate::{Error, Placement, Result, ThrongBackend};
 
 /// A [`Source`] whose batches become `Tensor<B, D, K>` on a device.
 ///
-/// Only one batch at a time is on the device, so the data may be larger than it, or than memory.
+/// A GPU is sent the next batch while it works on this one, and holds no others. So the data may be
+/// larger than the device, or than memory.
 /// Stored numbers are converted for each batch: to the placement's precision for `Float`, and to
 /// the backend's own type for `Int` and `Bool`. A value that does not fit is an error.
 ///
@@ -66,6 +68,8 @@ impl<B: ThrongBackend, const D: usize, K: Kind<B>> Data for Upload<B, D, K> {
         let Placement { device, precision } = self.placement;
         let dtype = K::new_dtype(&device, precision);
         check_batch(&device, dtype, 0)?;
+        columns.on_device |= !B::ON_HOST;
+        columns.uploads |= !B::ON_HOST;
         Ok(columns.add(Converted::new(self.source, D, dtype)?, move |data, parts| {
             let (device, recorder) = (parts.device::<B>(&device), Recorder::current());
             check_batch(device, dtype, data.bytes.len())?;
@@ -104,6 +108,20 @@ impl Converted {
         };
         Ok(Self { source, name, axis, rank, dtype })
     }
+
+    fn converted(&self, rows: &[u64], data: TensorData) -> Result<TensorData> {
+        let (Self { name, axis, rank, .. }, shape) = (self, data.shape.to_vec());
+        check_rows(&data, name, *axis, rows.len())?;
+        if shape.len() != *rank {
+            return Err(Error::Shape(format!(
+                "{name} gave the shape {shape:?} for {} rows, but the upload makes tensors of rank {rank}",
+                rows.len()
+            )));
+        }
+        let inner: usize = shape[axis + 1..].iter().product();
+        let place = |index| format!("row {} of {name}", rows[index / inner % rows.len()]);
+        convert(data, self.dtype, &place)
+    }
 }
 
 impl Source for Converted {
@@ -112,29 +130,14 @@ impl Source for Converted {
     delegate!(self => self.source);
 
     fn read(&self, rows: &[u64]) -> Result<TensorData> {
-        let Self { name, axis, rank, .. } = self;
-        let data = self.source.read(rows)?;
-        let shape = data.shape.to_vec();
-        if shape.len() != *rank || shape.get(*axis) != Some(&rows.len()) {
-            return Err(Error::Shape(format!(
-                "{name} gave the shape {shape:?} for {} rows; it must give one entry of axis \
-                 {axis} for each row, in data of rank {rank}",
-                rows.len()
-            )));
-        }
-        let bytes = shape.iter().fold(data.dtype.size(), |bytes, &len| bytes.saturating_mul(len));
-        if bytes != data.bytes.len() {
-            return Err(Error::Shape(format!(
-                "{name} gave {} bytes for the shape {shape:?}, which takes {bytes}",
-                data.bytes.len()
-            )));
-        }
-        let inner: usize = shape[axis + 1..].iter().product();
-        let place = |index| format!("row {} of {name}", rows[index / inner % rows.len()]);
-        convert(data, self.dtype, &place)
+        self.converted(rows, self.source.read(rows)?)
+    }
+
+    fn read_dealt(&self, rows: &[u64], deal: &Deal<'_>) -> Result<TensorData> {
+        self.converted(rows, self.source.read_dealt(rows, deal)?)
     }
 
     fn layout(&self) -> Option<SourceLayout> {
-        Some(SourceLayout { element_bytes: self.dtype.size(), ..self.source.layout()? })
+        Some(SourceLayout { dtype: Some(self.dtype), ..self.source.layout()? })
     }
 }

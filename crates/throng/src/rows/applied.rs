@@ -5,7 +5,6 @@ use std::ops::Range;
 use burn::tensor::{Int, Tensor, TensorData};
 use throng_math::program::Trace;
 use throng_math::rows::{Compiled, Extreme};
-use throng_math::samples::Source;
 
 use super::{Columns, Rows};
 use crate::backend::{
@@ -13,7 +12,7 @@ use crate::backend::{
     reshaped, rows_on, stretches, upload, zeros,
 };
 use crate::parameters::Given;
-use crate::{Error, Histogram, Key, Placement, Precision, Result, ThrongBackend};
+use crate::{Error, Histogram, Placement, Precision, Result, ThrongBackend};
 
 pub(super) struct Applied<'a, B: ThrongBackend> {
     pub(super) rows: Rows<'a, B>,
@@ -105,10 +104,10 @@ fn vector<B: ThrongBackend>(matrix: Tensor<B, 2>) -> Tensor<B, 1> {
 
 impl<B: ThrongBackend> Applied<'_, B> {
     fn ready(&self) -> Result<Ready<'_, B>> {
-        let Rows { inputs, count, precision, key, generic } = &self.rows;
+        let Rows { inputs, count, precision, draws, generic } = &self.rows;
         let mut job = RowJob::new(["rows", self.name], self.trace.clone(), *precision)?;
         job.compiled = self.compiled.as_deref().map(|compiled| compiled as _);
-        job.source = Source::Philox(key.unwrap_or(Key::new(0)));
+        job.source = draws.clone().unwrap_or(job.source);
         // Borrowing spares a copy: NdArray copies some tensors whenever they are cloned.
         let mut inputs = inputs.converted(|numbers| match numbers {
             Numbers::Tensor(tensor) => {

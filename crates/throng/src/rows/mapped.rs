@@ -81,13 +81,13 @@ impl<B: ThrongBackend, const D: usize> MappedRows<'_, B, D> {
         Ok(self.0.statistics(&[Statistic::Sum])?.remove(0))
     }
 
-    /// The mean of each output over the rows, of which there must be one: `[outputs]`.
+    /// The mean of each output over the rows, of which there must be at least one: `[outputs]`.
     pub fn mean(&self) -> Result<Tensor<B, 1>> {
         Ok(self.0.statistics(&[Statistic::Mean])?.remove(0))
     }
 
     /// The mean and the variance of each output: `[outputs]` each. As with Burn's `var`, the variance
-    /// has Bessel's correction, so there must be two rows.
+    /// has Bessel's correction, so there must be at least two rows.
     pub fn mean_and_variance(&self) -> Result<(Tensor<B, 1>, Tensor<B, 1>)> {
         self.0
             .statistics(&[Statistic::Mean, Statistic::Variance])

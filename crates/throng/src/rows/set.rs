@@ -6,10 +6,12 @@ use throng_math::program::{Input, Trace, Traced};
 use throng_math::rows::{
     Compiled, MAX_TABLE, OfRow, Row, Rowwise, TracedRow, trace_kernel, trace_row,
 };
+use throng_math::samples::Source;
 
 use super::columns::Array;
 use super::{Applied, Columns, MappedRows, Outputs, Parameters};
 use crate::backend::{Numbers, RowInputs, shape};
+use crate::keys::Keys;
 use crate::parameters::Given;
 use crate::{Error, ExecutionPath, Key, Placement, Precision, Result, ThrongBackend, slices};
 
@@ -30,7 +32,7 @@ pub struct Rows<'a, B: ThrongBackend> {
     pub(super) inputs: RowInputs<'a, B>,
     pub(super) count: usize,
     pub(super) precision: Precision,
-    pub(super) key: Option<Key>,
+    pub(super) draws: Option<Source>,
     pub(super) generic: bool,
 }
 
@@ -56,7 +58,7 @@ impl<'a, B: ThrongBackend> Rows<'a, B> {
     pub fn count(count: usize, on: impl Into<Placement<B>>) -> Result<Self> {
         let Placement { device, precision } = on.into();
         B::admit(&device, precision, 0)?;
-        Ok(Self { inputs: RowInputs::on(&device), count, precision, key: None, generic: false })
+        Ok(Self { inputs: RowInputs::on(&device), count, precision, draws: None, generic: false })
     }
 
     #[inline(never)]
@@ -140,7 +142,14 @@ impl<'a, B: ThrongBackend> Rows<'a, B> {
     /// Lets the formula draw random numbers. Row `i` gets those of sample `i` of a
     /// [`MonteCarlo`](crate::monte_carlo::MonteCarlo) run with this key.
     pub fn with_key(self, key: Key) -> Self {
-        Self { key: Some(key), ..self }
+        Self { draws: Some(Source::Philox(key)), ..self }
+    }
+
+    /// Lets the formula draw from the [`Keys`] of a batch, whose rows these are. What a row draws
+    /// then does not depend on the rank that gets it.
+    pub fn with_keys(self, keys: &Keys) -> Result<Self> {
+        keys.check(self.count)?;
+        Ok(Self { draws: Some(Source::Later(keys.key, keys.places.start)), ..self })
     }
 
     /// Runs as tensor operations, even where the backend has a fused path.
@@ -206,7 +215,7 @@ impl<'a, B: ThrongBackend> Rows<'a, B> {
         let bits = if self.precision == Precision::F32 { 24 } else { 32 };
         if widths.iter().sum::<usize>() != columns {
             Err(format!("it takes {columns} columns, but the arrays have {widths:?}"))
-        } else if trace.program.draws() && self.key.is_none() {
+        } else if trace.program.draws() && self.draws.is_none() {
             Err("it draws random numbers, so it needs `Rows::with_key`".into())
         } else if trace.program.reads(Input::Index) && self.count as u64 > 1 << bits {
             Err(format!(

@@ -94,6 +94,12 @@ impl<B: ThrongBackend, C: CheckpointStrategy> ThrongBackend for Autodiff<B, C> {
         rows::attach(result, job, inputs, how)
     }
 
+    fn take_rows(tensor: &FloatTensor<Self>, rows: &IntTensor<Self>) -> Option<FloatTensor<Self>> {
+        let taken =
+            B::take_rows(&Some(tensor).filter(|tensor| !tensor.is_tracked())?.primitive, rows)?;
+        Some(<Self as burn::tensor::backend::AutodiffBackend>::from_inner(taken))
+    }
+
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {
         B::integers(job, device).map(Tensor::from_inner)
     }

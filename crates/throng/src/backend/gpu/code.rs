@@ -89,6 +89,11 @@ impl Code {
         *self.builder.output_array(Type::scalar(self.float).with_vector_size(4))
     }
 
+    /// An array of runs of this many words, each of which loads at once.
+    pub(super) fn runs_of_words(&mut self, length: usize) -> Variable {
+        *self.builder.output_array(Type::scalar(WORD).with_vector_size(length))
+    }
+
     /// An array of words that many threads add to.
     pub(super) fn counters(&mut self) -> Variable {
         *self.builder.output_array(Type::new(StorageType::Atomic(WORD)))

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use burn::tensor::ops::FloatTensor;
-use burn::tensor::{Int, Tensor, TensorPrimitive};
+use burn::tensor::ops::{FloatTensor, IntTensor};
+use burn::tensor::{Int, Tensor, TensorMetadata, TensorPrimitive};
 use burn_fusion::stream::OperationStreams;
 use burn_fusion::{Fusion, FusionBackend, FusionHandle, FusionTensor, NoOp, get_client};
 use burn_ir::{InitOperationIr, OperationIr, OperationOutput};
@@ -150,6 +150,13 @@ impl<B: ThrongBackend + FusionBackend> ThrongBackend for Fusion<B> {
         rows: u64,
     ) -> Result<Box<dyn Reducer + 'a>> {
         B::reducer(job, &inputs.unwrapped(inner::<B>), rows)
+    }
+
+    fn take_rows(tensor: &FloatTensor<Self>, rows: &IntTensor<Self>) -> Option<FloatTensor<Self>> {
+        let rows = rows.client.clone().resolve_tensor_int::<B>(rows.clone());
+        let taken = B::take_rows(&inner::<B>(tensor.clone()), &rows)?;
+        let about = (taken.shape(), taken.dtype(), B::float_device(&taken));
+        Some(register::<B>(about, B::float_tensor_handle(taken)))
     }
 
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

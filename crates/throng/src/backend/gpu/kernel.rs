@@ -15,6 +15,7 @@ use super::pair_kernel::PairKernel;
 use super::ranking::write_merge;
 use super::rows::RowKernel;
 use super::steps::{ListedKernel, MakingKernel, StepKernel, write_gather};
+use super::take::write_take;
 use super::tree::TreeKernel;
 use crate::Precision;
 
@@ -36,6 +37,10 @@ pub(super) enum Kind {
     Steps(Arc<StepKernel>),
     /// Copies rows between tensors and the buffers of a run.
     Gather,
+    /// Gathers the rows of batches, this many words at a time.
+    Take {
+        words: usize,
+    },
     /// One part of making a run's lists of neighbours.
     Making(MakingKernel),
     /// A force over those lists.
@@ -70,6 +75,7 @@ impl CubeKernel for Kernel {
             Kind::Making(kernel) => kernel.write(&mut code),
             Kind::Listed(kernel) => kernel.write(&mut code),
             Kind::Gather => write_gather(&mut code),
+            Kind::Take { words } => write_take(&mut code, *words),
             Kind::Mesh(kernel) => kernel.write(&mut code),
             Kind::Tree(kernel) => kernel.write(&mut code),
             Kind::Segments => write_segments(&mut code),

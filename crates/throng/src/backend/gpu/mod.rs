@@ -14,6 +14,7 @@ mod ranking;
 mod resume;
 mod rows;
 mod steps;
+mod take;
 #[cfg(all(test, feature = "cuda"))]
 mod tests;
 mod tree;
@@ -177,6 +178,11 @@ impl<R: CubeRuntime, F: FloatElement, I: IntElement, BT: BoolElement> ThrongBack
         _: u64,
     ) -> Result<Box<dyn Reducer + 'a>> {
         Ok(Box::new(plan_rows(job, inputs)?))
+    }
+
+    fn take_rows(tensor: &CubeTensor<R>, rows: &CubeTensor<R>) -> Option<CubeTensor<R>> {
+        // After a failure `select` is tried, and a read of its result reports what is wrong.
+        Gpu::new(&tensor.device).take(tensor, rows).ok()?
     }
 
     fn integers(job: &IntegerJob, device: &Self::Device) -> Result<Tensor<Self, 1, Int>> {

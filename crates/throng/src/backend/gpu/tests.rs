@@ -99,6 +99,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
             tables: 1,
             parameters,
             sobol,
+            phase: usize::from(resumes),
             resumes,
             fold,
         }))
@@ -179,6 +180,7 @@ fn kinds(precision: Precision) -> Vec<(&'static str, Kind)> {
         ("whole-steps", steps(true)),
         ("between-forces", steps(false)),
         ("gather", Kind::Gather),
+        ("take", Kind::Take { words: 4 }),
         ("mesh-spread", Kind::Mesh(MeshKernel::Spread { order: 6 })),
         ("mesh-drain", Kind::Mesh(MeshKernel::Drain)),
         ("mesh-transform", Kind::Mesh(MeshKernel::Transform { filters: true })),

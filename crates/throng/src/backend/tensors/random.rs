@@ -148,12 +148,14 @@ pub(super) fn draws<B: Backend>(
     rows: &Range<u64>,
     Placement { device, precision }: &Placement<B>,
 ) -> Tensor<B, 3> {
+    let (key, origin) = source.start();
+    let rows = origin + rows.start..origin + rows.end;
     let (first, double) = (rows.start / 4, *precision == Precision::F64);
     let blocks = (rows.end.div_ceil(4) - first) as usize;
     let term = |part: &Part| {
         let words = match source {
-            Source::Philox(key) => philox::<B>(
-                *key,
+            Source::Philox(_) | Source::Later(..) => philox::<B>(
+                key,
                 [slot, first as u32, (first >> 32) as u32, part.stream as u32],
                 blocks,
                 device,

@@ -35,6 +35,8 @@ pub(in crate::backend::gpu) struct RowKernel {
     /// How many parameters are scalar arguments, unless they are in a buffer.
     pub parameters: Option<usize>,
     pub sobol: bool,
+    /// Which of the four samples of a block of draws a thread's first row is.
+    pub phase: usize,
     /// Whether its loops are cut into many launches.
     pub resumes: bool,
     pub fold: Fold,
@@ -47,6 +49,8 @@ type Buffer = (Variable, [Variable; 2]);
 struct Thread<'a> {
     kernel: &'a RowKernel,
     stream: Stream,
+    /// The index of the launch's first row.
+    first_row: Variable,
     formula: Formula<'a>,
     /// Each column's array with its strides, and its place in a row.
     columns: Vec<(Buffer, u32)>,
@@ -69,6 +73,7 @@ impl RowKernel {
         let mut stream = Stream::new(code);
         let [is_started, is_last, batch, fuel, rounds, offset, threads, replicas, replica_length] =
             code.words();
+        let [first_row] = code.words();
         let (sign, infinity) = (code.scalars(code.float, 1)[0], code.scalars(code.float, 1)[0]);
         let buffer = |code: &mut Code| -> Buffer { (code.input(code.float), code.words()) };
         let mut columns = Vec::new();
@@ -101,8 +106,17 @@ impl RowKernel {
             threads,
         });
         let formula = Formula::new(code, &self.program, self.constants);
-        let this =
-            Thread { kernel: self, stream, formula, columns, tables, parameters, results, lists };
+        let this = Thread {
+            kernel: self,
+            stream,
+            first_row,
+            formula,
+            columns,
+            tables,
+            parameters,
+            results,
+            lists,
+        };
 
         let folding = match self.fold {
             Fold::Moments => Some(Folding::Moments),
@@ -178,13 +192,18 @@ impl Thread<'_> {
         let index = |&row: &Variable| {
             let row = code.max(row, stream.range[0]);
             let row = code.min(row, last);
-            code.mul_add(stream.first_block[0], 4, row)
+            code.add(self.first_row, row)
         };
         let indices: Vec<_> = rows.iter().map(index).collect();
         let mut ports = |code: &mut Code, op: Op, operands: Option<&[Variable]>| -> Vec<Variable> {
             let operands = operands.unwrap_or_default();
             if let Op::Draw(draw, _) = op {
-                return stream.draws(code, draw, block, operands[0]);
+                let mut draws = stream.draws(code, draw, block, operands[0]);
+                if self.kernel.phase > 0 {
+                    let next = code.add(block, 1);
+                    draws.extend(stream.draws(code, draw, next, operands[0]));
+                }
+                return draws[self.kernel.phase..][..4].to_vec();
             }
             let copy = |copy: usize| match op {
                 Op::Input(Input::Column(column)) => {

@@ -199,6 +199,8 @@ impl<'a, R: CubeRuntime> GpuRows<'a, R> {
         let first = rows.start / length * length;
         let groups = (rows.end - first).div_ceil(length) as usize;
         let in_buffer = self.inputs.len() > self.widths.len() + self.tables;
+        let (key, origin) = self.job.source.start();
+        let origin = if trace.program.draws() { origin } else { 0 };
         let kernel = RowKernel {
             program: trace.program.clone(),
             constants: trace.constants.len(),
@@ -206,21 +208,18 @@ impl<'a, R: CubeRuntime> GpuRows<'a, R> {
             tables: self.tables,
             parameters: (!in_buffer).then_some(self.job.parameters.len()),
             sobol: self.sobol.is_some(),
+            phase: (origin % 4) as usize,
             resumes: plan.resumes,
             fold: target.fold.clone(),
         };
         let kernel = Kernel(Kind::Rows(kernel.into()), self.job.precision);
-        let key = if let Source::Philox(key) = self.job.source {
-            IntegerJob::key_words(key)
-        } else {
-            [0; 2]
-        };
-        let place = [first / 4, first >> 34, rows.start - first, rows.end - first];
+        let (key, block) = (IntegerJob::key_words(key), first / 4 + origin / 4);
+        let place = [block, block >> 32, rows.start - first, rows.end - first];
         // Whether it has started, whether it is the last, its batch and its fuel are set for each launch.
         let sizes = [0, 1, 0, 0, rounds, target.offset, (groups * THREADS) as u64];
         let mut words: Vec<u32> =
             key.into_iter().chain(place.into_iter().chain(sizes).map(|word| word as u32)).collect();
-        words.extend(&target.counters[..2]);
+        words.extend(target.counters[..2].iter().chain([&(first as u32)]));
         for (index, input) in self.inputs.iter().enumerate() {
             let strides = input.meta.strides();
             let second = if index < self.widths.len() {
