@@ -1,10 +1,11 @@
-"""Compares the machine code of Throng's gravity kernel for sm_90 with the hand-written baseline's.
+"""Reads the sm_90 machine code of Throng's kernels. It needs no GPU.
 
-It needs no GPU. Give it the folder in which the test `every_kernel_compiles` left the kernels'
-source, through THRONG_KERNELS, and install .ci/requirements.txt. It fails if the generated inner
-loop has over 10% more instructions a pair than the baseline's, or if it spills.
+Install .ci/requirements.txt, and give the folder in which the test `every_kernel_compiles` left
+the kernels' source, through THRONG_KERNELS. The script compares f32 gravity with the hand-written
+baseline, and fails if its inner loop has over 10% more instructions a pair, or if it spills.
 """
 
+import argparse
 import ctypes
 import re
 import subprocess
@@ -19,15 +20,18 @@ NVIDIA = Path(next(iter(nvidia.__path__)))
 
 
 @dataclass
-class Counts:
-    instructions_a_pair: float
-    pairs_a_round: int
+class Kernel:
+    """What one thread uses. The stack is local memory: spills, and arrays indexed at run time."""
+
     registers: int
     spilled_bytes: int
+    stack_bytes: int
+    listing: str
 
 
-def tool(name: str) -> Path:
-    return next(NVIDIA.glob(f"*/bin/{name}"))
+def run(tool: str, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    program = next(NVIDIA.glob(f"*/bin/{tool}"))
+    return subprocess.run([program, *arguments], check=True, capture_output=True, text=True)
 
 
 def ptx(source: Path, *flags: str) -> bytes:
@@ -49,14 +53,26 @@ def ptx(source: Path, *flags: str) -> bytes:
     return text.value
 
 
-def count(code: bytes) -> Counts:
+def assemble(code: bytes) -> Kernel:
     with tempfile.TemporaryDirectory() as folder:
         text, binary = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
         text.write_bytes(code)
-        assemble = [tool("ptxas"), "-arch=sm_90", "-v", text, "-o", binary]
-        usage = subprocess.run(assemble, check=True, capture_output=True, text=True).stderr
-        show = [tool("nvdisasm"), "-c", binary]
-        listing = subprocess.run(show, check=True, capture_output=True, text=True).stdout
+        usage = run("ptxas", "-arch=sm_90", "-v", text, "-o", binary).stderr
+        listing = run("nvdisasm", "-c", binary).stdout
+
+    def total(what: str) -> int:
+        """ptxas has a line for the kernel, and one for each function that it calls."""
+        numbers = re.findall(rf"(\d+) {what}", usage)
+        if not numbers:
+            sys.exit(f"ptxas did not report the {what}:\n{usage}")
+        return sum(map(int, numbers))
+
+    spilled, stack = total("bytes spill stores"), total("bytes stack frame")
+    return Kernel(total("registers"), spilled, stack, listing)
+
+
+def inner_loop(listing: str) -> tuple[float, int]:
+    """The instructions a pair, and the pairs a round, of gravity's best loop."""
     # A loop ends in a branch back to its label, and each pair takes one reciprocal root.
     labels: dict[str, int] = {}
     instructions: list[str] = []
@@ -73,25 +89,54 @@ def count(code: bytes) -> Counts:
                 if pairs and sum("BRA" in instruction for instruction in body) == 1:
                     loops.append((len(body) / pairs, pairs))
     # Throng has a second, slower loop for the few tiles that are ragged or hold a group's targets.
-    return Counts(
-        *min(loops),
-        registers=int(re.findall(r"(\d+) registers", usage)[0]),
-        spilled_bytes=sum(map(int, re.findall(r"(\d+) bytes spill stores", usage))),
-    )
+    return min(loops)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def compare_gravity(folder: Path) -> None:
+    ours = assemble(ptx(folder / "gravity-f32.cu"))
+    baseline = assemble(ptx(Path(__file__).with_name("baseline.cu"), "--use_fast_math"))
+    row("Kernel", "Instructions a pair", "Pairs a round", "Registers", "Spilled bytes")
+    row(*["---"] * 5)
+    for name, kernel in [("Generated", ours), ("Hand-written", baseline)]:
+        length, pairs = inner_loop(kernel.listing)
+        row(name, f"{length:.2f}", pairs, kernel.registers, kernel.spilled_bytes)
+    if ours.spilled_bytes or inner_loop(ours.listing)[0] > 1.1 * inner_loop(baseline.listing)[0]:
+        sys.exit("the generated kernel spills, or is more than 10% longer than the baseline")
+
+
+def tabulate(folder: Path) -> None:
+    """Prints what each kernel uses, and leaves its machine code beside its source."""
+    print()
+    row("Kernel, in f32 / f64", "Registers", "Spilled bytes", "Stack bytes")
+    row(*["---"] * 4)
+    for name in sorted(path.name.removesuffix("-f32.cu") for path in folder.glob("*-f32.cu")):
+        figures = []
+        for precision in "f32", "f64":
+            source = folder / f"{name}-{precision}.cu"
+            kernel = assemble(ptx(source))
+            source.with_suffix(".sass").write_text(kernel.listing)
+            figures.append((kernel.registers, kernel.spilled_bytes, kernel.stack_bytes))
+        row(name, *(f"{single} / {double}" for single, double in zip(*figures)))
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    ours = count(ptx(Path(sys.argv[1], "gravity-f32.cu")))
-    baseline = count(ptx(Path(__file__).with_name("baseline.cu"), "--use_fast_math"))
-    print("| Kernel | Instructions a pair | Pairs a round | Registers | Spilled bytes |")
-    print("|---|---|---|---|---|")
-    for name, it in [("Generated", ours), ("Hand-written", baseline)]:
-        cells = [f"{it.instructions_a_pair:.2f}", it.pairs_a_round, it.registers, it.spilled_bytes]
-        print("|", " | ".join(map(str, [name, *cells])), "|")
-    if ours.spilled_bytes or ours.instructions_a_pair > 1.1 * baseline.instructions_a_pair:
-        sys.exit("the generated kernel spills, or is more than 10% longer than the baseline")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="also print every kernel's registers, spills and stack, and write NAME.sass for each",
+    )
+    options = parser.parse_args()
+    if not (options.folder / "gravity-f32.cu").exists():
+        parser.error(f"{options.folder} has no gravity-f32.cu")
+    compare_gravity(options.folder)
+    if options.all:
+        tabulate(options.folder)
 
 
 if __name__ == "__main__":
