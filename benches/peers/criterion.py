@@ -10,7 +10,7 @@ from pathlib import Path
 from timing import Failed
 
 MANIFEST_FOLDER = Path(__file__).resolve().parents[2]
-CARGO = ["cargo", "bench", "--bench", "throughput"]
+CARGO = ["cargo", "bench", "--features", "parquet", "--bench", "throughput"]
 
 
 def build() -> None:

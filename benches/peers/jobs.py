@@ -1,10 +1,12 @@
 """Lists the jobs: each of Throng's benchmarks that has peers, with those peers."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import augment
 import batches
 import gromacs
 import integrals
@@ -15,6 +17,7 @@ import pairs
 import pi
 import planets
 import rows as row_peers
+import shards
 from timing import Prepare, Trial
 
 
@@ -84,6 +87,13 @@ def every_job() -> Iterator[Job]:
             "PyTorch DataLoader": partial(batches.torch_loader, width, size),
         }
         yield Job(f"batches/{rows}x{width}/{size}", "rows", rows, 3000, loaders)
+
+    cores = os.cpu_count() or 1
+    counts = sorted({0, cores // 2, cores, cores + 1})
+    by_image = {f"DataLoader, {count} workers": partial(augment.loader, count) for count in counts}
+    peers = {**by_image, "PyTorch, batched": augment.batched}
+    yield Job("augment/f32/50000", "images", 50_000, 600, {**peers})
+    yield Job("parquet/f32/4000000", "rows", 4_000_000, 32_000, {"PyArrow": shards.with_pyarrow})
 
     # REBOUND has one thread and no ensembles. Its size is the steps, or the years, in one call.
     yield Job("run-few/f64/5", "steps", 1_000_000, 1000, {"REBOUND": planets.leapfrog})

@@ -13,6 +13,7 @@ mod knn;
 mod methods;
 mod multipole;
 mod pi;
+mod pipelines;
 mod planets;
 mod rows;
 mod salt;
@@ -47,6 +48,7 @@ impl Task for Jobs<'_> {
         rows::bench(&mut bench);
         pi::bench(&mut bench);
         integrals::bench(&mut bench);
+        pipelines::bench(&mut bench);
         batches::bench::<B>(bench.criterion, bench.choice, &bench.device);
     }
 }

@@ -5,17 +5,20 @@ use std::path::Path;
 
 use flate2::read::GzDecoder;
 use rand::RngExt;
-use throng::batch::{Array, Upload};
-use throng::burn::tensor::Int;
+use throng::batch::steps::{self, Standardiser};
+use throng::batch::{Array, Batches, Map, Subset, Upload};
+use throng::burn::tensor::{Int, Tensor};
 use throng::{Key, ThrongBackend};
 
 use crate::Result;
 
-pub const PIXELS: usize = 28 * 28;
+const SIDE: usize = 28;
+pub const PIXELS: usize = SIDE * SIDE;
 pub const CLASSES: usize = 10;
 const DEBIAN: &str = "/usr/share/datasets/fashion-mnist";
 
-pub type Uploads<B> = (Upload<B, 2>, Upload<B, 1, Int>);
+/// Pictures `[rows, 1, SIDE, SIDE]`, and their classes.
+pub type Batch<B> = (Tensor<B, 4>, Tensor<B, 1, Int>);
 
 /// Pictures and their classes. They stay bytes until they are in a batch.
 pub struct Pictures {
@@ -29,12 +32,37 @@ impl Pictures {
             return Err(format!("a label is {label}, but there are only {CLASSES} classes").into());
         }
         let rows = labels.len();
-        let pixels = Array::from_vec(pixels, [rows, PIXELS])?;
+        let pixels = Array::from_vec(pixels, [rows, 1, SIDE, SIDE])?;
         Ok(Self { pixels, labels: Array::from_vec(labels, [rows])? })
     }
 
-    pub fn upload<B: ThrongBackend>(&self, device: &B::Device) -> Uploads<B> {
-        (Upload::new(self.pixels.clone(), device), Upload::new(self.labels.clone(), device))
+    /// The mean and the deviation of the pixels of these `rows`.
+    pub fn statistics<B: ThrongBackend>(
+        &self,
+        rows: Subset,
+        device: &B::Device,
+    ) -> throng::Result<Standardiser> {
+        let pixels = Upload::<B, 4>::new(self.pixels.clone(), device);
+        Standardiser::fit(Batches::new(pixels, 1000)?.subset(rows)?.epoch(0), 1)
+    }
+
+    /// Standardised batches. To `augment` is to flip each picture or not, and shift it by up to a pixel.
+    pub fn batches<B: ThrongBackend>(
+        &self,
+        size: usize,
+        augment: bool,
+        scale: &Standardiser,
+        device: &B::Device,
+    ) -> throng::Result<Batches<Map<Batch<B>>>> {
+        let pixels = Upload::<B, 4>::new(self.pixels.clone(), device);
+        let (labels, scale) =
+            (Upload::<B, 1, Int>::new(self.labels.clone(), device), scale.clone());
+        Ok(Batches::new((pixels, labels), size)?.map(move |(mut pixels, labels), keys| {
+            if augment {
+                pixels = steps::crop(steps::flip(pixels, 3, keys)?, [2, 3], [SIDE; 2], 1, keys)?;
+            }
+            Ok((scale.apply(pixels)?, labels))
+        }))
     }
 }
 
@@ -68,11 +96,11 @@ fn read_idx(path: &Path, rank: u8) -> Result<Vec<u8>> {
     Ok(bytes.split_off(header))
 }
 
-/// Noise, in which each class brightens its own tenth of the pixels a little.
+/// Noise, in which each class brightens its own two lines of the picture a little.
 fn generate(rows: usize, seed: u64) -> Result<Pictures> {
     let mut rng = Key::new(seed).rng();
     let labels: Vec<u8> = (0..rows).map(|row| (row % CLASSES) as u8).collect();
-    let lit = |index: usize| u8::from(index % PIXELS % CLASSES == index / PIXELS % CLASSES);
+    let lit = |index: usize| u8::from(index % PIXELS / SIDE / 2 == 2 + index / PIXELS % CLASSES);
     let pixels = (0..rows * PIXELS).map(|index| rng.random_range(0..128) + 16 * lit(index));
     Pictures::new(pixels.collect(), labels)
 }

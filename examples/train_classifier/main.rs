@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use throng::batch::{Batches, Subset};
+use throng::batch::Subset;
 use throng::burn::backend::Autodiff;
 use throng::burn::module::AutodiffModule;
 use throng::burn::optim::{AdamConfig, GradientsParams, Optimizer};
@@ -25,6 +25,9 @@ struct Training {
     /// How many times to go through the data
     #[arg(long, default_value_t = 10)]
     epochs: u64,
+    /// Train on the pictures as they are, not flipped and shifted at random
+    #[arg(long)]
+    plain: bool,
     /// Where the run is saved every 100 steps, until it ends
     #[arg(long, default_value = "train_classifier.checkpoint")]
     checkpoint: PathBuf,
@@ -42,9 +45,10 @@ impl Task for Training {
         let labels = train.labels.to_vec::<u8>()?;
         let (kept, held_out) =
             Subset::from(0..labels.len() as u64).split_stratified(0.05, split, labels)?;
-        let batches = Batches::new(train.upload::<Autodiff<B>>(&device), 128)?;
+        let scale = train.statistics::<B>(kept.clone(), &device)?;
+        let batches = train.batches::<Autodiff<B>>(128, !self.plain, &scale, &device)?;
         let batches = batches.subset(kept)?.shuffle(order);
-        let valid = Batches::new(train.upload::<B>(&device), 1000)?.subset(held_out)?;
+        let valid = train.batches::<B>(1000, false, &scale, &device)?.subset(held_out)?;
 
         let (mut model, mut adam) = (Mlp::new(weights, &device), AdamConfig::new().init());
         let mut epoch = batches.epoch(0);
@@ -82,7 +86,7 @@ impl Task for Training {
         }
         bar.finish_and_clear();
 
-        let test = Batches::new(test.upload::<B>(&device), 1000)?;
+        let test = test.batches::<B>(1000, false, &scale, &device)?;
         println!("test accuracy {:.2}%", model.valid().accuracy(&test)?);
         println!("weights {:016x}", model.fingerprint());
         checkpoint::remove(&self.checkpoint)

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hasher};
 
 use rand::RngExt;
-use throng::batch::Batches;
+use throng::batch::{Batches, Map};
 use throng::burn::module::{Module, Param};
 use throng::burn::nn::Linear;
 use throng::burn::prelude::*;
@@ -11,7 +11,7 @@ use throng::burn::tensor::activation::{relu, softmax};
 use throng::burn::{self, tensor::backend::Backend};
 use throng::{Key, ThrongBackend};
 
-use crate::data::{CLASSES, PIXELS, Uploads};
+use crate::data::{Batch, CLASSES, PIXELS};
 
 const HIDDEN: usize = 128;
 
@@ -35,16 +35,16 @@ impl<B: Backend> Mlp<B> {
         Self { hidden: layer(PIXELS, HIDDEN), output: layer(HIDDEN, CLASSES) }
     }
 
-    /// The score of each class, `[rows, CLASSES]`, for `[rows, PIXELS]` of 0 to 255.
-    fn forward(&self, pixels: Tensor<B, 2>) -> Tensor<B, 2> {
-        self.output.forward(relu(self.hidden.forward(pixels / 255.0)))
+    /// The score of each class, `[rows, CLASSES]`.
+    fn forward(&self, pixels: Tensor<B, 4>) -> Tensor<B, 2> {
+        self.output.forward(relu(self.hidden.forward(pixels.flatten(1, 3))))
     }
 
     /// A number whose gradient is that of the mean cross-entropy: softmax less the one-hot label.
     ///
     /// Burn's `CrossEntropyLoss` trains as well, but no two runs of it agree. On NdArray the
     /// gradient of `log` is an estimate for the part of a tensor that happens to be aligned.
-    pub fn objective(&self, (pixels, labels): (Tensor<B, 2>, Tensor<B, 1, Int>)) -> Tensor<B, 1> {
+    pub fn objective(&self, (pixels, labels): Batch<B>) -> Tensor<B, 1> {
         let scores = self.forward(pixels);
         let expected = (softmax(scores.clone().detach(), 1) * scores.clone()).sum_dim(1);
         (expected - scores.gather(1, labels.unsqueeze_dim(1))).mean()
@@ -63,7 +63,7 @@ impl<B: Backend> Mlp<B> {
 
 impl<B: ThrongBackend> Mlp<B> {
     /// The percentage of rows whose class gets the highest score.
-    pub fn accuracy(&self, batches: &Batches<Uploads<B>>) -> throng::Result<f64> {
+    pub fn accuracy(&self, batches: &Batches<Map<Batch<B>>>) -> throng::Result<f64> {
         let (mut right, mut all) = (0, 0);
         for batch in batches.epoch(0) {
             let (pixels, labels) = batch?;

@@ -96,8 +96,8 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>> Ring<'a, B, F> {
             } else {
                 block.velocities()
             };
-            (held, message) =
-                (block.moved(like(&arriving[..length], &block.positions()), velocities)?, arriving);
+            let moved = block.moved(like(&arriving[..length], &block.positions()), velocities)?;
+            (held, message) = (moved.with_time(own.time()), arriving);
         }
         meet(last, &held)
     }
@@ -117,7 +117,8 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>> Ring<'a, B, F> {
             let lower = usize::from(self.world.rank() >= places);
             let narrow = |tensor: Tensor<B, 2>| tensor.narrow(0, rows.start, rows.len());
             (sets[lower], starts[lower]) = (
-                half.moved(narrow(sets[lower].positions()), narrow(sets[lower].velocities()))?,
+                half.moved(narrow(sets[lower].positions()), narrow(sets[lower].velocities()))?
+                    .with_time(own.time()),
                 rows.start,
             );
         }

@@ -148,6 +148,7 @@ impl<'a, B: ThrongBackend, F: PairLaw<B>, I: Integrator<B> + LocalIntegrator>
     pub fn bodies(&self) -> Result<Bodies<B>> {
         let own = self.own.bodies();
         let all = self.all.moved(self.joined(own.positions())?, self.joined(own.velocities())?)?;
+        let all = all.with_time(self.time());
         match own.residuals() {
             Some([positions, velocities]) => {
                 all.with_residuals([self.joined(positions)?, self.joined(velocities)?])

@@ -43,7 +43,7 @@ fn compare(world: &World, bodies: Bodies<Cpu>, law: impl PairLaw<Cpu> + Clone) -
     let mut alone = Simulation::new(bodies, law, RULE)?;
     shared.run_until(2.5e-3)?;
     alone.run_until(2.5e-3)?;
-    assert_eq!((shared.steps(), shared.time()), (3, 2.5e-3));
+    assert_eq!((shared.steps(), shared.time(), shared.bodies()?.time()), (3, 2.5e-3, 2.5e-3));
     assert_close(&shared.bodies()?.to_vecs()?.concat(), &alone.bodies().to_vecs()?.concat(), 1e-12);
     assert_close(&[shared.energy()?], &[alone.energy()?], 1e-12);
     if alone.bodies().box_sides().is_some_and(|sides| !sides.contains(&f64::INFINITY)) {
@@ -52,7 +52,36 @@ fn compare(world: &World, bodies: Bodies<Cpu>, law: impl PairLaw<Cpu> + Clone) -
     Ok(())
 }
 
+/// Gravity that grows with the time of its sources.
+#[derive(Clone, Debug)]
+struct Growing;
+
+impl ForceLaw<Cpu> for Growing {
+    fn accelerations(&self, bodies: &Bodies<Cpu>) -> Result<Tensor<Cpu, 2>> {
+        Ok(GRAVITY.accelerations(bodies)? * (1.0 + bodies.time()))
+    }
+
+    fn energies(&self, bodies: &Bodies<Cpu>) -> Result<Vec<f64>> {
+        GRAVITY.energies(bodies)
+    }
+}
+
+impl PairLaw<Cpu> for Growing {
+    fn accelerations_from(
+        &self,
+        bodies: &Bodies<Cpu>,
+        sources: &Bodies<Cpu>,
+    ) -> Result<Tensor<Cpu, 2>> {
+        Ok(GRAVITY.accelerations_from(bodies, sources)? * (1.0 + sources.time()))
+    }
+
+    fn energies_from(&self, bodies: &Bodies<Cpu>, sources: &Bodies<Cpu>) -> Result<Vec<f64>> {
+        GRAVITY.energies_from(bodies, sources)
+    }
+}
+
 fn forces(world: &World) -> Result<()> {
+    compare(world, cluster(21)?, Growing)?;
     for n in [1, 2, 5, 4099] {
         compare(world, cluster(n)?, GRAVITY)?;
     }

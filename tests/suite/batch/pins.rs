@@ -1,13 +1,23 @@
 //! Outputs that must never change. The orders come from the second implementation in `pins.py`.
 
-use throng::Key;
-use throng::batch::{Array, Batches, State, Subset};
+use throng::batch::{Array, Batches, Keys, Source, State, Subset, steps};
+use throng::{Cpu, Key, random};
 
+use super::shards::counting;
+use super::tensors::{floats, numbers};
 use super::{rows_of, shuffled};
 use crate::harness::{Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
-    once!(suite, shuffles, other_samplings, a_state_of_version_1_still_resumes);
+    once!(
+        suite,
+        shuffles,
+        other_samplings,
+        groups_mixtures_and_lengths,
+        keys_and_steps,
+        a_state_of_version_1_still_resumes,
+        a_state_of_a_pipeline_still_resumes
+    );
 }
 
 fn shuffles() -> Outcome {
@@ -36,6 +46,58 @@ fn other_samplings() -> Outcome {
     assert_eq!(rows_of(&draws, 3), [2, 2, 0, 2, 0, 2, 2, 2, 2, 0, 2, 2, 2, 2, 2, 2]);
     let (_, held_out) = Subset::from(0..20).split(0.25, key)?;
     assert!(held_out.iter().eq([1, 2, 7, 11, 12]));
+    Ok(())
+}
+
+fn groups_mixtures_and_lengths() -> Outcome {
+    let groups = Batches::new(counting(&[3, 5, 2, 4])?, 14)?.shuffle_groups(Key::new(42), 2)?;
+    assert_eq!(
+        numbers(groups.epoch(3).next().ok_or("no batch")??),
+        [4, 9, 6, 8, 7, 3, 5, 12, 11, 1, 10, 2, 0, 13]
+    );
+    assert_eq!(
+        rows_of(&shuffled(7, 3, 42)?.mix([(0..5, 3.0), (5..7, 1.0)])?, 3),
+        [0, 5, 1, 2, 3, 6, 4]
+    );
+    assert_eq!(
+        rows_of(&shuffled(10, 2, 42)?.group_by_length(0..10, 5)?, 3),
+        [0, 1, 2, 3, 8, 9, 6, 7, 4, 5]
+    );
+    Ok(())
+}
+
+fn keys_and_steps() -> Outcome {
+    let seed = |keys: &Keys| keys.iter().last().map(Key::seed);
+    let batches =
+        Batches::new(counting(&[10])?.map(move |_, keys| Ok(seed(keys))), 3)?.shuffle(Key::new(42));
+    let seeds = batches
+        .map(move |first, keys| Ok([first, seed(keys)]))
+        .epoch(3)
+        .nth(1)
+        .ok_or("no batch")??;
+    assert_eq!(seeds, [Some(5659948116696151683), Some(12901464907275145333)]);
+
+    let (keys, device) = (|places| Keys::new(Key::new(7), places), Default::default());
+    let flipped =
+        numbers(steps::flip(floats::<Cpu, 2>([8, 2], 1.0, &device), 1, &keys(0..8))?.into_data());
+    assert!(flipped.chunks(2).map(|pair| pair[0] % 2).eq([0, 0, 0, 1, 1, 1, 1, 1]));
+    let cropped =
+        steps::crop(floats::<Cpu, 3>([1, 10, 10], 1.0, &device), [1, 2], [1, 1], 0, &keys(1..2))?;
+    assert_eq!(numbers(cropped.into_data()), [84]);
+    let noise = steps::noise(floats::<Cpu, 2>([1, 3], 0.0, &device), 1.0, &keys(2..3))?.into_data();
+    let normals =
+        random::normal::<Cpu, 1>(Key::new(9362769291788114860), [9], &device)?.into_data();
+    assert_eq!(noise.as_slice::<f32>()?, &normals.as_slice::<f32>()?[6..]);
+    Ok(())
+}
+
+fn a_state_of_a_pipeline_still_resumes() -> Outcome {
+    let saved = r#"{"version":1,"epoch":3,"batch":1,"rows":10,"epoch_rows":10,"batch_size":2,"drop_last":false,
+        "sampling":"shuffled with key 42 in 2 groups of 54ed03ad261f6d1a, mixed as f7ed6eba73ff47b8, sorted in 4 batches by the lengths e61f87a5c0825805",
+        "subset":"18779c956c83bcce","data":"74624142b2db6e03"}"#;
+    let batches = Batches::new(counting(&[3, 7])?, 2)?.shuffle_groups(Key::new(42), 2)?;
+    let batches = batches.mix([(0..3, 1.0), (3..10, 2.0)])?.group_by_length(0..10, 4)?;
+    assert_eq!(batches.resume(&serde_json::from_str(saved)?)?.len(), 4);
     Ok(())
 }
 

@@ -108,7 +108,8 @@ fn the_profiler_sees_each_stage<B: ThrongBackend>(device: &B::Device) -> Outcome
     let seen = profile.entries().iter().map(|entry| (&*entry.name, entry.activity, entry.count));
     let expected = [
         ("batch gather", Activity::Kernel, 3),
-        ("batch select", Activity::Kernel, 3),
+        ("batch indices", Activity::Transfer, 1),
+        ("batch select", Activity::Kernel, 1),
         ("batch upload", Activity::Transfer, 3),
     ];
     assert_eq!(seen.collect::<HashSet<_>>(), expected.into());
