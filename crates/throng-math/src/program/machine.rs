@@ -5,9 +5,24 @@ use super::{Binary, Draw, Id, Input, Op, Side, Trace, Unary};
 use crate::lanes::{Pack, Register};
 use crate::real::{Real, Sink};
 
+/// The most bytes in the slots of a batch. Those in use at one time are far fewer, and stay in cache.
+const BATCH_BYTES: usize = 64 << 10;
+
 /// Where a running program gets its inputs.
 pub(crate) trait Ports<R> {
     fn input(&mut self, input: Input) -> R;
+
+    /// How many evaluations are run together, which is at most [`Machine::batch`].
+    #[inline(always)]
+    fn members(&self) -> usize {
+        1
+    }
+
+    /// An input of one of them.
+    #[inline(always)]
+    fn input_of(&mut self, _member: usize, input: Input) -> R {
+        self.input(input)
+    }
 
     fn draw(&mut self, _draw: Draw, _slot: u32) -> R {
         unreachable!("only a row formula draws")
@@ -22,12 +37,30 @@ pub(crate) trait Ports<R> {
     }
 }
 
+/// Where a running program puts its outputs. Each slice has a number for each member of the batch.
+pub(crate) trait Outlet<R> {
+    fn put_each(&mut self, values: &[R]);
+    fn put_products(&mut self, a: &[R], b: &[R]);
+    fn react_each(&mut self, a: &[R], b: &[R]);
+}
+
+/// A sink serves one evaluation at a time.
+impl<R: Real, T: Sink<R>> Outlet<R> for T {
+    methods! {
+        put_each(&mut self, values: &[R]) -> () = self.put(values[0]);
+        put_products(&mut self, a: &[R], b: &[R]) -> () = self.put_product(a[0], b[0]);
+        react_each(&mut self, a: &[R], b: &[R]) -> () = self.react(a[0], b[0]);
+    }
+}
+
 /// A program with slots allotted to its results.
 pub(crate) struct Machine<'a, S: Register, const U: usize> {
     trace: &'a Trace,
     /// The steps that do not depend on the source or the sample, then the others.
     steps: Vec<Step>,
     invariant: usize,
+    /// Each slot is this many in a row, one for each member of a batch.
+    batch: usize,
     numbers: Vec<Pack<S, U>>,
     masks: Vec<<Pack<S, U> as Real>::Mask>,
     words: Vec<u32>,
@@ -37,10 +70,41 @@ pub(crate) struct Machine<'a, S: Register, const U: usize> {
 
 impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
     pub(crate) fn new(trace: &'a Trace) -> Self {
-        let (steps, invariant, slots) = allot(trace);
-        let zero = Pack::constant(0.0);
+        Self::batched(trace, 1)
+    }
+
+    /// A machine that takes each step for up to `most` evaluations in turn. A step mostly waits for
+    /// the one before it, and the processor can overlap those of different evaluations.
+    pub(crate) fn batched(trace: &'a Trace, most: usize) -> Self {
+        let (mut steps, invariant, slots) = allot(trace);
+        // Each evaluation takes its own way through a loop, and of the ports only inputs have members.
+        let is_single =
+            |op| matches!(op, Op::Loop(..) | Op::Draw(..) | Op::Lookup(..) | Op::Tally(..));
+        let most = if trace.program.has(is_single) { 1 } else { most };
+        let batch = (BATCH_BYTES / size_of::<Pack<S, U>>() / slots.max(1)).min(most).max(1);
+        let spread = |slot: Id| slot * batch as Id;
+        for Step { op, to, guard, .. } in &mut steps {
+            (*op, *to, *guard) = (op.map_operands(spread), spread(*to), guard.map(spread));
+        }
+        let (zero, slots) = (Pack::constant(0.0), slots * batch);
         let (numbers, masks) = (vec![zero; slots], vec![zero.equal(zero); slots]);
-        Self { trace, steps, invariant, numbers, masks, words: vec![0; slots], open: Vec::new() }
+        let (words, open) = (vec![0; slots], Vec::new());
+        Self { trace, steps, invariant, batch, numbers, masks, words, open }
+    }
+
+    /// The most evaluations that it can run together.
+    pub(crate) fn batch(&self) -> usize {
+        self.batch
+    }
+
+    /// Gives the results of the invariant steps to every member of a batch.
+    #[inline(always)]
+    pub(crate) fn share_invariants(&mut self) {
+        for to in self.steps[..self.invariant].iter().map(|step| step.to as usize) {
+            for k in 1..self.batch {
+                (self.numbers[to + k], self.masks[to + k]) = (self.numbers[to], self.masks[to]);
+            }
+        }
     }
 
     /// Runs the invariant steps if `prepare` holds, and else the others.
@@ -49,9 +113,20 @@ impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
         &mut self,
         prepare: bool,
         ports: &mut impl Ports<Pack<S, U>>,
-        sink: &mut impl Sink<Pack<S, U>>,
+        outlet: &mut impl Outlet<Pack<S, U>>,
     ) {
         let (numbers, masks) = (self.numbers.as_mut_slice(), self.masks.as_mut_slice());
+        let members = ports.members();
+        let all = |slot: Id| slot as usize..slot as usize + members;
+        // Takes a step for each member `k`, with the operands moved to its slots.
+        macro_rules! each {
+            ($k:ident $(, $operand:ident)* => $step:expr) => {
+                for $k in 0..members {
+                    $(let $operand = $operand as usize + $k;)*
+                    $step
+                }
+            };
+        }
         let (mut at, end) =
             if prepare { (0, self.invariant) } else { (self.invariant, self.steps.len()) };
         let (steps, words) = (&self.steps[..end], self.words.as_mut_slice());
@@ -70,15 +145,19 @@ impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
                     numbers[to] =
                         Pack::select(masks[guard.unwrap_or(0) as usize], value, numbers[to]);
                 }
-                Op::Input(input) => numbers[to] = ports.input(input),
+                Op::Input(input) => each!(k => numbers[to + k] = ports.input_of(k, input)),
                 Op::Constant(slot) => {
-                    numbers[to] = Pack::constant(self.trace.constants[slot as usize])
+                    each!(k => numbers[to + k] = Pack::constant(self.trace.constants[slot as usize]))
                 }
-                Op::Literal(bits) => numbers[to] = Pack::constant(f64::from_bits(bits)),
+                Op::Literal(bits) => {
+                    each!(k => numbers[to + k] = Pack::constant(f64::from_bits(bits)))
+                }
                 Op::Word(slot) => words[to] = self.trace.words[slot as usize],
                 Op::WordLiteral(word) => words[to] = word,
                 Op::Integer(op, a, b) => words[to] = op.apply(words[a as usize], words[b as usize]),
-                Op::Float(a) => numbers[to] = Pack::constant(words[a as usize].into()),
+                Op::Float(a) => {
+                    each!(k => numbers[to + k] = Pack::constant(words[a as usize].into()))
+                }
                 Op::Draw(draw, slot) => numbers[to] = ports.draw(draw, words[slot as usize]),
                 Op::Lookup(table, a) => {
                     numbers[to] = ports.lookup(table as usize, numbers[a as usize])
@@ -86,27 +165,27 @@ impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
                 Op::Tally(list, a, b) => {
                     ports.tally(list as usize, numbers[a as usize], numbers[b as usize])
                 }
-                Op::Unary(op, a) if op.is_special() => special(Ok(op), numbers, [to as Id, a, a]),
-                Op::Binary(op @ (Binary::Atan2 | Binary::Hypot), a, b) => {
-                    special(Err(op), numbers, [to as Id, a, b])
+                Op::Unary(op, a) if op.is_special() => {
+                    each!(k => special(Ok(op), &mut numbers[k..], [to as Id, a, a]))
                 }
-                Op::Unary(op, a) => numbers[to] = op.apply_plain(numbers[a as usize]),
+                Op::Binary(op @ (Binary::Atan2 | Binary::Hypot), a, b) => {
+                    each!(k => special(Err(op), &mut numbers[k..], [to as Id, a, b]))
+                }
+                Op::Unary(op, a) => each!(k, a => numbers[to + k] = op.apply_plain(numbers[a])),
                 Op::Binary(op, a, b) => {
-                    numbers[to] = op.apply_plain(numbers[a as usize], numbers[b as usize])
+                    each!(k, a, b => numbers[to + k] = op.apply_plain(numbers[a], numbers[b]))
                 }
                 Op::MulAdd(a, b, c) => {
-                    numbers[to] =
-                        numbers[a as usize].mul_add(numbers[b as usize], numbers[c as usize])
+                    each!(k, a, b, c => numbers[to + k] = numbers[a].mul_add(numbers[b], numbers[c]))
                 }
                 Op::Compare(op, a, b) => {
-                    masks[to] = op.apply(numbers[a as usize], numbers[b as usize])
+                    each!(k, a, b => masks[to + k] = op.apply(numbers[a], numbers[b]))
                 }
-                Op::And(a, b) => masks[to] = masks[a as usize] & masks[b as usize],
-                Op::Or(a, b) => masks[to] = masks[a as usize] | masks[b as usize],
-                Op::Not(a) => masks[to] = !masks[a as usize],
+                Op::And(a, b) => each!(k, a, b => masks[to + k] = masks[a] & masks[b]),
+                Op::Or(a, b) => each!(k, a, b => masks[to + k] = masks[a] | masks[b]),
+                Op::Not(a) => each!(k, a => masks[to + k] = !masks[a]),
                 Op::Select(m, a, b) => {
-                    numbers[to] =
-                        Pack::select(masks[m as usize], numbers[a as usize], numbers[b as usize])
+                    each!(k, m, a, b => numbers[to + k] = Pack::select(masks[m], numbers[a], numbers[b]))
                 }
                 Op::Carry(a) => numbers[to] = numbers[a as usize],
                 Op::Next(carry, a) => numbers[carry as usize] = numbers[a as usize],
@@ -130,12 +209,12 @@ impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
                     }
                     _ => drop(self.open.pop()),
                 },
-                Op::Output(_, a, None) => sink.put(numbers[a as usize]),
+                Op::Output(_, a, None) => outlet.put_each(&numbers[all(a)]),
                 Op::Output(Side::Target, a, Some(b)) => {
-                    sink.put_product(numbers[a as usize], numbers[b as usize])
+                    outlet.put_products(&numbers[all(a)], &numbers[all(b)])
                 }
                 Op::Output(Side::Source, a, Some(b)) => {
-                    sink.react(numbers[a as usize], numbers[b as usize])
+                    outlet.react_each(&numbers[all(a)], &numbers[all(b)])
                 }
             }
         }

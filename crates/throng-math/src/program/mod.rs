@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use loops::record_loop;
 pub use lower::Missing;
-pub(crate) use machine::{Machine, Ports};
+pub(crate) use machine::{Machine, Outlet, Ports};
 pub use op::{Binary, Compare, Draw, Id, Input, Integer, Op, Side, Unary};
 pub(crate) use replay::Replay;
 pub(crate) use reverse::{Adjoint, Gradient, backward};

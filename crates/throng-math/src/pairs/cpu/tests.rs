@@ -4,13 +4,17 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
+use super::interpreted::{BATCH, machine};
+use super::packed::GROUP;
 use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
-use crate::lanes::Isa;
+use crate::lanes::{Element, Isa, Register, WithRegister};
 use crate::pairs::kernels::{Matern, SquaredDistance};
 use crate::pairs::lists::Reach;
-use crate::pairs::terms::{Along, Signed, Term};
-use crate::pairs::{Cutoff, Layout, OfDistance, RowSlices, trace_term};
+use crate::pairs::terms::{Along, Signed, Term, Weighted};
+use crate::pairs::{Cutoff, Layout, OfDistance, Radial, RowSlices, trace_term};
+use crate::program::Trace;
 use crate::random::Key;
+use crate::real::Real;
 
 const CUTOFF: f64 = 0.25;
 
@@ -96,6 +100,58 @@ fn check_sum<E: Form>(Case { systems, rows, dimension, periodic }: Case, toleran
             "relative error {}",
             (error / size).sqrt()
         );
+    }
+}
+
+/// A formula with a step of every kind but a loop's, and with masks that do not depend on the source.
+#[derive(Clone)]
+struct Medley;
+
+impl Radial<1> for Medley {
+    #[inline]
+    fn eval<R: Real>(&self, r2: R, [scale]: [R; 1]) -> R {
+        let near = (r2.lower(scale) & scale.lower(1.0)) | !r2.lower_equal(5.0);
+        R::select(
+            near,
+            (-r2).exp() - r2.tanh() * 0.5,
+            r2.mul_add(scale, 1.0).hypot(r2) / (r2 + 2.0),
+        )
+    }
+}
+
+#[test]
+fn batches_of_sources_match_a_double_loop() {
+    struct Length<'a>(&'a Trace, usize);
+    impl<E> WithRegister<E> for Length<'_> {
+        type Output = usize;
+        fn run<S: Register<Element = E>>(self) -> usize {
+            machine::<S>(self.0, self.1).batch()
+        }
+    }
+    // Without reactions and with them; the rows fill neither a batch nor a tile.
+    for rows in [301, 701] {
+        let (positions, weights) = (numbers::<f64>(3 * rows, 1), numbers::<f64>(rows, 2));
+        let table = RowSlices { positions: &positions, values: &weights, rows };
+        let layout = Layout {
+            dimension: 3,
+            extras: [1, 1],
+            parameters: 1,
+            mutual: true,
+            ..Layout::default()
+        };
+        let pair = |i: usize, j: usize| {
+            let r2 = (0..3).map(|axis| (positions[3 * i + axis] - positions[3 * j + axis]).powi(2));
+            Medley.eval(r2.sum::<f64>(), [0.7]) * weights[j]
+        };
+        let want = |i: usize| (0..rows).filter(|&j| j != i).map(|j| pair(i, j)).sum::<f64>();
+        let batched = |problem: &Problem<'_>| {
+            let length = f64::dispatch(problem.isa, Length(problem.trace, GROUP));
+            assert!((2..=BATCH).contains(&length), "batches of {length} on {:?}", problem.isa);
+            sum(problem, [table; 2])
+        };
+        for got in answers(&Weighted(OfDistance(Medley)), layout, 1, batched) {
+            (0..rows).for_each(|i| assert!((got[i] - want(i)).abs() < 1e-11, "row {i} of {rows}"));
+        }
     }
 }
 

@@ -39,9 +39,9 @@ pub(super) struct Run<'a, S: Register, const U: usize, Tag, const MUTUAL: bool> 
     pub rows: &'a [S::Element],
     /// The length of a row.
     pub width: usize,
-    sums: &'a mut [Pack<S, U, Tag>],
+    pub sums: &'a mut [Pack<S, U, Tag>],
     /// As many for each source as there are sums, if `MUTUAL`.
-    reactions: &'a mut [S],
+    pub reactions: &'a mut [S],
 }
 
 impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MUTUAL> {
@@ -108,14 +108,24 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Sink<Pack<S, U, Tag>>
     #[inline(always)]
     fn react(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) {
         if MUTUAL {
-            let mut sum = self.reactions[self.next[1]];
-            for u in 0..U {
-                sum = a.0[u].mul_add(b.0[u], sum);
-            }
-            self.reactions[self.next[1]] = sum;
+            react(&mut self.reactions[self.next[1]], a, b);
             self.next[1] += 1;
         }
     }
+}
+
+/// Adds the product of each register of `a` and `b` to a source's `reaction`.
+#[inline(always)]
+pub(super) fn react<S: Register, const U: usize, Tag>(
+    reaction: &mut S,
+    a: Pack<S, U, Tag>,
+    b: Pack<S, U, Tag>,
+) {
+    let mut sum = *reaction;
+    for u in 0..U {
+        sum = a.0[u].mul_add(b.0[u], sum);
+    }
+    *reaction = sum;
 }
 
 /// Sums the tile. `sums` and `spare` have a pack for each output, or more.
