@@ -171,6 +171,18 @@ impl<'a, S: Register, const U: usize> Machine<'a, S, U> {
                 Op::Binary(op @ (Binary::Atan2 | Binary::Hypot), a, b) => {
                     each!(k => special(Err(op), &mut numbers[k..], [to as Id, a, b]))
                 }
+                // The cheapest have arms of their own. In a shared one the operands are loaded before
+                // the choice, and spilled for the sake of the longest function.
+                Op::Unary(Unary::Neg, a) => each!(k, a => numbers[to + k] = -numbers[a]),
+                Op::Binary(Binary::Add, a, b) => {
+                    each!(k, a, b => numbers[to + k] = numbers[a] + numbers[b])
+                }
+                Op::Binary(Binary::Sub, a, b) => {
+                    each!(k, a, b => numbers[to + k] = numbers[a] - numbers[b])
+                }
+                Op::Binary(Binary::Mul, a, b) => {
+                    each!(k, a, b => numbers[to + k] = numbers[a] * numbers[b])
+                }
                 Op::Unary(op, a) => each!(k, a => numbers[to + k] = op.apply_plain(numbers[a])),
                 Op::Binary(op, a, b) => {
                     each!(k, a, b => numbers[to + k] = op.apply_plain(numbers[a], numbers[b]))
