@@ -91,12 +91,8 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         || {
             let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
-            let block = if const { in_passes::<S, T, MUTUAL>() } {
-                tile::block_length::<S>(MUTUAL)
-            } else {
-                0
-            };
-            let room = tile.source_rows.len().min(block);
+            let run = if const { in_passes::<S, T, MUTUAL>() } { pass_length::<S>() } else { 0 };
+            let room = tile.source_rows.len().min(run);
             let mut heads = vec![zero; T::HEADS * room];
             let mut targets = Targets {
                 term,
@@ -113,7 +109,7 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
                 tile::smallest(tile, &mut targets);
             } else {
                 let (mut sums, mut spare) = (values, values);
-                tile::sum::<S, U, _, MUTUAL>(
+                tile::sum::<S, U, _, _, MUTUAL>(
                     tile,
                     &mut targets,
                     &mut sums[..T::OUTPUTS],
@@ -131,6 +127,11 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 /// lengthen the chain. The operations, and so the bits, are the same.
 const fn in_passes<S, T: Term, const MUTUAL: bool>() -> bool {
     (size_of::<S>() == 32 || (size_of::<S>() == 64 && MUTUAL)) && T::Formula::RADIAL && !T::RANKED
+}
+
+/// The sources that a pass takes: so few that what it hands on stays in the first-level cache.
+const fn pass_length<S>() -> usize {
+    2048 / size_of::<S>()
 }
 
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
@@ -200,6 +201,8 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     Evaluate<S, U, Tag<T, D, MUTUAL>> for Targets<'_, S, T, U, D, MUTUAL>
 {
+    const RUN: usize = if in_passes::<S, T, MUTUAL>() { pass_length::<S>() } else { tile::BLOCK };
+
     #[inline(always)]
     fn load(&mut self, lanes: &[S::Element], _: usize) {
         self.position = vector!(axis => Pack::load(&lanes[axis * GROUP..]));

@@ -247,11 +247,11 @@ impl<E: Element> WithRegister<E> for Interpret<'_, '_, E> {
         match tile.fold {
             Fold::Sum(_) => S::vectorize(
                 #[inline(always)]
-                || tile::sum::<S, U, (), false>(tile, &mut term, sums, spare),
+                || tile::sum::<S, U, (), _, false>(tile, &mut term, sums, spare),
             ),
             Fold::Mutual(..) => S::vectorize(
                 #[inline(always)]
-                || tile::sum::<S, U, (), true>(tile, &mut term, sums, spare),
+                || tile::sum::<S, U, (), _, true>(tile, &mut term, sums, spare),
             ),
             Fold::Smallest { .. } => S::vectorize(
                 #[inline(always)]

@@ -7,16 +7,12 @@ use crate::real::{Real, Sink};
 
 /// Sources summed in the working precision before the sum joins a total in f64.
 pub(super) const BLOCK: usize = 256;
-/// When reactions are kept, the bytes of a block's for one output, which must stay in the first-level cache.
-const REACTION_BYTES: usize = 4096;
-
-/// The most sources in a run.
-pub(super) fn block_length<S>(mutual: bool) -> usize {
-    if mutual { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK }
-}
 
 /// A term on one pack of targets.
 pub(super) trait Evaluate<S: Register, const U: usize, Tag> {
+    /// The most sources in a [`Run`]. It has no effect on the bits.
+    const RUN: usize = BLOCK;
+
     /// Takes the targets whose first column starts `lanes`; the columns are `GROUP` apart.
     /// The first `live` of them are rows, and the rest padding.
     fn load(&mut self, lanes: &[S::Element], live: usize);
@@ -130,9 +126,9 @@ pub(super) fn react<S: Register, const U: usize, Tag>(
 
 /// Sums the tile. `sums` and `spare` have a pack for each output, or more.
 #[inline(always)]
-pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
+pub(super) fn sum<S: Register, const U: usize, Tag, T: Evaluate<S, U, Tag>, const MUTUAL: bool>(
     tile: &mut Tile<'_, S::Element>,
-    term: &mut impl Evaluate<S, U, Tag>,
+    term: &mut T,
     sums: &mut [Pack<S, U, Tag>],
     spare: &mut [Pack<S, U, Tag>],
 ) {
@@ -143,11 +139,11 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
     };
     let ([target_width, source_width], outputs) = (tile.problem.layout.widths(), tile.outputs);
     let (zero, width, slots) = (Pack::<S, U, Tag>::constant(0.0), U * S::LANES, sums.len());
-    let block_length = block_length::<S>(MUTUAL);
+    let block_length = BLOCK.min(tile.source_rows.len());
     let mut reactions = vec![zero.0[0]; if MUTUAL { block_length * slots } else { 0 }];
     let skip_self = !MUTUAL && tile.problem.skip_self;
-    for start in tile.source_rows.clone().step_by(block_length) {
-        let end = tile.source_rows.end.min(start + block_length);
+    for start in tile.source_rows.clone().step_by(BLOCK) {
+        let end = tile.source_rows.end.min(start + BLOCK);
         for offset in (0..tile.target_rows.len()).step_by(width) {
             let lanes = &tile.targets[grouped_index(offset, 0, target_width)..];
             let first = tile.target_rows.start + offset;
@@ -165,6 +161,7 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
                 } else {
                     end
                 };
+                let stop = stop.min(at + T::RUN);
                 if own {
                     spare.copy_from_slice(sums);
                 }
