@@ -1,6 +1,7 @@
 //! Tiles run by a term's own code, which the compiler has turned into vector instructions.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::packed::GROUP;
 use super::problem::{Compiled, Fold, Tile};
@@ -13,6 +14,8 @@ use crate::pairs::{Formula, Layout, Pair, PairInputs, Vector};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 const MAX_PARAMETERS: usize = 16;
+/// The sums that stay in registers beside the targets' positions. Any others get a pass of their own.
+pub(super) const SUMS_A_PASS: usize = 3;
 
 impl<T: Term> Compiled for T {
     fn id(&self) -> &'static str {
@@ -134,6 +137,19 @@ const fn pass_length<S>() -> usize {
     2048 / size_of::<S>()
 }
 
+/// Gives a short pass a copy for each kind of space, to keep branches out.
+macro_rules! by_space {
+    ($layout:expr, $periodic:ident => $pass:expr) => {
+        if $layout.periodic {
+            let $periodic = true;
+            $pass
+        } else {
+            let $periodic = false;
+            $pass
+        }
+    };
+}
+
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
 struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL: bool> {
     term: &'a T,
@@ -167,23 +183,12 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         Current { targets: self, row, displacement, r2: displacement.dot(displacement) }
     }
 
-    /// See [`in_passes`]. The short passes have a copy for each kind of space, to keep branches out.
+    /// See [`in_passes`].
     #[inline(always)]
-    fn add_in_passes<const M: bool>(&mut self, run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
+    fn add_in_passes<const M: bool>(&mut self, mut run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
         let (all, rows) = (std::mem::take(&mut self.heads), run.rows.chunks_exact(D + T::EXTRAS));
         let heads = &mut all[..rows.len() * T::HEADS];
-        macro_rules! by_space {
-            ($periodic:ident => $pass:expr) => {
-                if self.layout.periodic {
-                    let $periodic = true;
-                    $pass
-                } else {
-                    let $periodic = false;
-                    $pass
-                }
-            };
-        }
-        by_space!(periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
+        by_space!(self.layout, periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
             head[0] = self.meet(row, periodic).r2;
         });
         for head in heads.chunks_exact_mut(T::HEADS) {
@@ -191,10 +196,26 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
                 Current { targets: self, row: &[], displacement: self.position, r2: head[0] };
             head.copy_from_slice(&self.term.head(&distance)[..T::HEADS]);
         }
-        by_space!(periodic => run.each(rows.zip(heads.chunks_exact(T::HEADS)), #[inline(always)] |(row, head), sink| {
-            self.term.tail(&self.meet(row, periodic), [head[0], head[T::HEADS - 1]], sink);
-        }));
+        self.add_tails(&mut run, heads, 0..SUMS_A_PASS);
+        if const { T::OUTPUTS > SUMS_A_PASS } {
+            self.add_tails(&mut run, heads, SUMS_A_PASS..T::OUTPUTS);
+        }
         self.heads = all;
+    }
+
+    /// The last pass, for some of the `outputs`.
+    #[inline(always)]
+    fn add_tails<const M: bool>(
+        &self,
+        run: &mut tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>,
+        heads: &[Lanes<S, T, U, D, MUTUAL>],
+        outputs: Range<usize>,
+    ) {
+        let sources = run.rows.chunks_exact(D + T::EXTRAS).zip(heads.chunks_exact(T::HEADS));
+        by_space!(self.layout, periodic => run.each(sources, #[inline(always)] |(row, head), sink| {
+            let head = [head[0], head[T::HEADS - 1]];
+            self.term.tail(&self.meet(row, periodic), head, &mut tile::Only(&outputs, sink));
+        }));
     }
 }
 

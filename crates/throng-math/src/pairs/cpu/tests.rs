@@ -4,13 +4,14 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
+use super::compiled::SUMS_A_PASS;
 use super::interpreted::{BATCH, machine};
 use super::packed::GROUP;
 use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
 use crate::lanes::{Element, Isa, Register, WithRegister};
-use crate::pairs::kernels::{Matern, SquaredDistance};
+use crate::pairs::kernels::{Gaussian, Matern, SquaredDistance};
 use crate::pairs::lists::Reach;
-use crate::pairs::terms::{Along, Signed, Term, Weighted};
+use crate::pairs::terms::{Along, Pullback, Signed, Term, Weighted};
 use crate::pairs::{Cutoff, Layout, OfDistance, Radial, RowSlices, trace_term};
 use crate::program::Trace;
 use crate::random::Key;
@@ -151,6 +152,32 @@ fn batches_of_sources_match_a_double_loop() {
         };
         for got in answers(&Weighted(OfDistance(Medley)), layout, 1, batched) {
             (0..rows).for_each(|i| assert!((got[i] - want(i)).abs() < 1e-11, "row {i} of {rows}"));
+        }
+    }
+}
+
+#[test]
+fn sums_that_take_two_passes_match_a_double_loop() {
+    const { assert!(Pullback::<OfDistance<Gaussian, 1>>::OUTPUTS > SUMS_A_PASS) };
+    for (dimension, rows) in [(2, 601), (3, 601)] {
+        let (positions, weights) = (numbers::<f64>(rows * dimension, 1), numbers::<f64>(rows, 2));
+        let table = RowSlices { positions: &positions, values: &weights, rows };
+        let layout =
+            Layout { dimension, extras: [1, 1], parameters: 1, mutual: true, ..Layout::default() };
+        let mut want = vec![0.0; rows * (dimension + 1)];
+        for (i, want) in want.chunks_exact_mut(dimension + 1).enumerate() {
+            for j in (0..rows).filter(|&j| j != i) {
+                let delta =
+                    |axis| positions[j * dimension + axis] - positions[i * dimension + axis];
+                let r2: f64 = (0..dimension).map(|axis| delta(axis).powi(2)).sum();
+                let value = (-0.7 * r2).exp() * weights[j];
+                (0..dimension).for_each(|axis| want[axis] -= 0.7 * value * delta(axis));
+                want[dimension] += value;
+            }
+        }
+        let term = Pullback(OfDistance(Gaussian));
+        for got in answers(&term, layout, 1, |problem| sum(problem, [table; 2])) {
+            assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-11));
         }
     }
 }

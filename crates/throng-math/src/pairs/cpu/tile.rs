@@ -1,5 +1,7 @@
 //! The loops over one tile, shared by compiled and interpreted terms so that both give the same bits.
 
+use std::ops::Range;
+
 use super::packed::{GROUP, grouped_index};
 use super::problem::{Fold, Tile};
 use crate::lanes::{Element, Pack, Register};
@@ -44,7 +46,7 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MU
     /// Calls `visit` with each of `sources` and its sink. Zipped slices need no bounds checks.
     #[inline(always)]
     pub(super) fn each<T>(
-        self,
+        &mut self,
         sources: impl Iterator<Item = T>,
         mut visit: impl FnMut(T, &mut Adder<'_, S, U, Tag, MUTUAL>),
     ) {
@@ -62,7 +64,11 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MU
 
     /// Evaluates the whole `term` with one source after another.
     #[inline(always)]
-    pub(super) fn step_by_step(self, term: &mut impl Evaluate<S, U, Tag>, lanes: &[S::Element]) {
+    pub(super) fn step_by_step(
+        mut self,
+        term: &mut impl Evaluate<S, U, Tag>,
+        lanes: &[S::Element],
+    ) {
         let rows = self.rows.chunks_exact(self.width);
         self.each(
             rows,
@@ -107,6 +113,35 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Sink<Pack<S, U, Tag>>
             react(&mut self.reactions[self.next[1]], a, b);
             self.next[1] += 1;
         }
+    }
+}
+
+/// An [`Adder`] that drops all but some outputs. Once a term is inlined their places are constants,
+/// so the work for the others is left out too.
+pub(super) struct Only<'a, 'b, S, const U: usize, Tag, const MUTUAL: bool>(
+    pub &'a Range<usize>,
+    pub &'a mut Adder<'b, S, U, Tag, MUTUAL>,
+);
+
+impl<S, const U: usize, Tag, const MUTUAL: bool> Only<'_, '_, S, U, Tag, MUTUAL> {
+    /// Whether the next output on this `side` is kept. If not, it is passed over.
+    #[inline(always)]
+    fn keeps(&mut self, side: usize) -> bool {
+        let next = &mut self.1.next[side];
+        let kept = self.0.start <= *next && *next < self.0.end;
+        *next += usize::from(!kept);
+        kept
+    }
+}
+
+impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Sink<Pack<S, U, Tag>>
+    for Only<'_, '_, S, U, Tag, MUTUAL>
+{
+    methods! {
+        put(&mut self, value: Pack<S, U, Tag>) -> () = if self.keeps(0) { self.1.put(value) };
+        put_product(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) -> () =
+            if self.keeps(0) { self.1.put_product(a, b) };
+        react(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) -> () = if self.keeps(1) { self.1.react(a, b) };
     }
 }
 
