@@ -19,7 +19,7 @@ const MUTUAL_ROWS: usize = 512;
 const MEETINGS: usize = 64;
 
 /// Rows in a tile whose pairs are visited once.
-fn tile_length(rows: usize) -> usize {
+pub(super) fn tile_length(rows: usize) -> usize {
     (rows / 24).next_multiple_of(GROUP).clamp(GROUP, 1024)
 }
 
@@ -102,6 +102,19 @@ impl<'a, E: Form> System<'a, E> {
         add_up(totals, length)
     }
 
+    /// The pairs within one tile. Its halves meet once, and so on down to single groups.
+    fn within(&self, rows: Range<usize>, totals: &mut [f64]) {
+        if rows.len() <= GROUP {
+            return self.run(rows.clone(), rows, Fold::Sum(totals));
+        }
+        let half = (rows.len() / 2).next_multiple_of(GROUP);
+        let (first, second) = totals.split_at_mut(half * self.outputs);
+        let (lower, upper) = (rows.start..rows.start + half, rows.start + half..rows.end);
+        self.run(lower.clone(), upper.clone(), Fold::Mutual(first, second));
+        self.within(lower, first);
+        self.within(upper, second);
+    }
+
     /// Each pair once. The tiles meet as in a round-robin tournament, so in one round no two
     /// threads touch the same totals, and every total is added up in a fixed order.
     fn mutual(&self) -> Vec<f64> {
@@ -125,8 +138,9 @@ impl<'a, E: Form> System<'a, E> {
                     }
                 })
             });
-            for_each(self.parallel, meetings, |(a, b, fold)| {
-                self.run(self.part(0, a, length), self.part(1, b, length), fold)
+            for_each(self.parallel, meetings, |(a, b, fold)| match fold {
+                Fold::Sum(totals) => self.within(self.part(0, a, length), totals),
+                fold => self.run(self.part(0, a, length), self.part(1, b, length), fold),
             });
         }
         add_up(totals, tiles * each)

@@ -7,6 +7,7 @@ use rand::RngExt;
 use super::compiled::SUMS_A_PASS;
 use super::interpreted::{BATCH, machine};
 use super::packed::GROUP;
+use super::schedule::tile_length;
 use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
 use crate::lanes::{Element, Isa, Register, WithRegister};
 use crate::pairs::kernels::{Gaussian, Matern, SquaredDistance};
@@ -180,6 +181,14 @@ fn sums_that_take_two_passes_match_a_double_loop() {
             assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-11));
         }
     }
+}
+
+#[test]
+fn tiles_that_meet_themselves_by_halves_match_a_double_loop() {
+    // The last tile is halved too, and its second half is ragged.
+    let rows = 3250;
+    assert!(tile_length(rows) > GROUP && rows % tile_length(rows) > GROUP);
+    check_sum::<f32>(Case { systems: 1, rows, dimension: 3, periodic: false }, 2e-6);
 }
 
 proptest! {
