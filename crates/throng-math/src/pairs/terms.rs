@@ -122,13 +122,30 @@ impl<F: Formula> Term for Along<F> {
         [value, _]: [R; 2],
         sink: &mut impl Sink<R>,
     ) {
-        let (displacement, pull) = (rows.displacement(), value * rows.source_extra(0));
-        let push = if rows.mutual() { value * -rows.target_extra(0) } else { pull };
-        for axis in 0..displacement.dimension() {
-            sink.put_product(pull, displacement.get(axis));
-            if rows.mutual() {
-                sink.react(push, displacement.get(axis));
-            }
+        along(rows, value, weights(rows), sink);
+    }
+}
+
+/// The source's one extra, and the target's if reactions are wanted.
+#[inline(always)]
+fn weights<R: Real>(rows: &impl PairInputs<R>) -> [R; 2] {
+    let weight = rows.source_extra(0);
+    [weight, if rows.mutual() { rows.target_extra(0) } else { weight }]
+}
+
+/// Hands `sink` the displacement times `value` and the source's weight, with the reaction.
+#[inline(always)]
+fn along<R: Real>(
+    rows: &impl PairInputs<R>,
+    value: R,
+    [weight, own]: [R; 2],
+    sink: &mut impl Sink<R>,
+) {
+    let (displacement, pull, push) = (rows.displacement(), value * weight, value * -own);
+    for axis in 0..displacement.dimension() {
+        sink.put_product(pull, displacement.get(axis));
+        if rows.mutual() {
+            sink.react(push, displacement.get(axis));
         }
     }
 }
@@ -207,15 +224,8 @@ impl<F: Formula> Term for Pullback<F> {
         [value, slope]: [R; 2],
         sink: &mut impl Sink<R>,
     ) {
-        let (displacement, weight) = (rows.displacement(), rows.source_extra(0));
-        let own = if rows.mutual() { rows.target_extra(0) } else { weight };
-        let (pull, push) = (slope * weight, slope * -own);
-        for axis in 0..displacement.dimension() {
-            sink.put_product(pull, displacement.get(axis));
-            if rows.mutual() {
-                sink.react(push, displacement.get(axis));
-            }
-        }
+        let [weight, own] = weights(rows);
+        along(rows, slope, [weight, own], sink);
         sink.put_product(value, weight);
         if rows.mutual() {
             sink.react(value, own);

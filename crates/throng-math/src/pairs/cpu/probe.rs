@@ -45,49 +45,33 @@ pub trait Form: Element {
     }
 }
 
-impl Form for f32 {
-    fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
-        term.single(tile);
-    }
+macro_rules! form {
+    ($float:ty, $compiled:ident) => {
+        impl Form for $float {
+            fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
+                term.$compiled(tile);
+            }
 
-    fn interpret(tile: &mut Tile<'_, Self>) {
-        Self::dispatch(tile.problem.isa, Interpret(tile));
-    }
+            fn interpret(tile: &mut Tile<'_, Self>) {
+                Self::dispatch(tile.problem.isa, Interpret(tile));
+            }
 
-    fn sift(sieve: Sieve<'_, Self>) {
-        sieve.run();
-    }
+            fn sift(sieve: Sieve<'_, Self>) {
+                sieve.run();
+            }
 
-    fn sum_expanded(
-        problem: &Problem<'_>,
-        tables: [RowSlices<'_, Self>; 2],
-        expansion: &Expansion,
-    ) -> Result<Vec<Self>, String> {
-        multipole::sum(problem, tables, expansion)
-    }
+            fn sum_expanded(
+                problem: &Problem<'_>,
+                tables: [RowSlices<'_, Self>; 2],
+                expansion: &Expansion,
+            ) -> Result<Vec<Self>, String> {
+                multipole::sum(problem, tables, expansion)
+            }
+        }
+    };
 }
-
-impl Form for f64 {
-    fn run_compiled(term: &dyn Compiled, tile: &mut Tile<'_, Self>) {
-        term.double(tile);
-    }
-
-    fn interpret(tile: &mut Tile<'_, Self>) {
-        Self::dispatch(tile.problem.isa, Interpret(tile));
-    }
-
-    fn sift(sieve: Sieve<'_, Self>) {
-        sieve.run();
-    }
-
-    fn sum_expanded(
-        problem: &Problem<'_>,
-        tables: [RowSlices<'_, Self>; 2],
-        expansion: &Expansion,
-    ) -> Result<Vec<Self>, String> {
-        multipole::sum(problem, tables, expansion)
-    }
-}
+form!(f32, single);
+form!(f64, double);
 
 impl<E: Form> Tile<'_, E> {
     pub(super) fn run(&mut self) {
