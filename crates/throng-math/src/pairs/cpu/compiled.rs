@@ -1,6 +1,7 @@
 //! Tiles run by a term's own code, which the compiler has turned into vector instructions.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::packed::GROUP;
 use super::problem::{Compiled, Fold, Tile};
@@ -13,6 +14,8 @@ use crate::pairs::{Formula, Layout, Pair, PairInputs, Vector};
 use crate::real::{Real, Sink, sealed::Sealed};
 
 const MAX_PARAMETERS: usize = 16;
+/// The sums that stay in registers beside the targets' positions. Any others get a pass of their own.
+pub(super) const SUMS_A_PASS: usize = 3;
 
 impl<T: Term> Compiled for T {
     fn id(&self) -> &'static str {
@@ -91,12 +94,8 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         || {
             let zero = Lanes::<S, T, U, D, MUTUAL>::constant(0.0);
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
-            let block = if const { in_passes::<S, T, MUTUAL>() } {
-                tile::block_length::<S>(MUTUAL)
-            } else {
-                0
-            };
-            let room = tile.source_rows.len().min(block);
+            let run = if const { in_passes::<S, T, MUTUAL>() } { pass_length::<S>() } else { 0 };
+            let room = tile.source_rows.len().min(run);
             let mut heads = vec![zero; T::HEADS * room];
             let mut targets = Targets {
                 term,
@@ -113,7 +112,7 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
                 tile::smallest(tile, &mut targets);
             } else {
                 let (mut sums, mut spare) = (values, values);
-                tile::sum::<S, U, _, MUTUAL>(
+                tile::sum::<S, U, _, _, MUTUAL>(
                     tile,
                     &mut targets,
                     &mut sums[..T::OUTPUTS],
@@ -131,6 +130,24 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 /// lengthen the chain. The operations, and so the bits, are the same.
 const fn in_passes<S, T: Term, const MUTUAL: bool>() -> bool {
     (size_of::<S>() == 32 || (size_of::<S>() == 64 && MUTUAL)) && T::Formula::RADIAL && !T::RANKED
+}
+
+/// The sources that a pass takes: so few that what it hands on stays in the first-level cache.
+const fn pass_length<S>() -> usize {
+    2048 / size_of::<S>()
+}
+
+/// Gives a short pass a copy for each kind of space, to keep branches out.
+macro_rules! by_space {
+    ($layout:expr, $periodic:ident => $pass:expr) => {
+        if $layout.periodic {
+            let $periodic = true;
+            $pass
+        } else {
+            let $periodic = false;
+            $pass
+        }
+    };
 }
 
 /// One pack of targets. What the term does not read costs nothing in the inner loop.
@@ -166,23 +183,12 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         Current { targets: self, row, displacement, r2: displacement.dot(displacement) }
     }
 
-    /// See [`in_passes`]. The short passes have a copy for each kind of space, to keep branches out.
+    /// See [`in_passes`].
     #[inline(always)]
-    fn add_in_passes<const M: bool>(&mut self, run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
+    fn add_in_passes<const M: bool>(&mut self, mut run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
         let (all, rows) = (std::mem::take(&mut self.heads), run.rows.chunks_exact(D + T::EXTRAS));
         let heads = &mut all[..rows.len() * T::HEADS];
-        macro_rules! by_space {
-            ($periodic:ident => $pass:expr) => {
-                if self.layout.periodic {
-                    let $periodic = true;
-                    $pass
-                } else {
-                    let $periodic = false;
-                    $pass
-                }
-            };
-        }
-        by_space!(periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
+        by_space!(self.layout, periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
             head[0] = self.meet(row, periodic).r2;
         });
         for head in heads.chunks_exact_mut(T::HEADS) {
@@ -190,16 +196,34 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
                 Current { targets: self, row: &[], displacement: self.position, r2: head[0] };
             head.copy_from_slice(&self.term.head(&distance)[..T::HEADS]);
         }
-        by_space!(periodic => run.each(rows.zip(heads.chunks_exact(T::HEADS)), #[inline(always)] |(row, head), sink| {
-            self.term.tail(&self.meet(row, periodic), [head[0], head[T::HEADS - 1]], sink);
-        }));
+        self.add_tails(&mut run, heads, 0..SUMS_A_PASS);
+        if const { T::OUTPUTS > SUMS_A_PASS } {
+            self.add_tails(&mut run, heads, SUMS_A_PASS..T::OUTPUTS);
+        }
         self.heads = all;
+    }
+
+    /// The last pass, for some of the `outputs`.
+    #[inline(always)]
+    fn add_tails<const M: bool>(
+        &self,
+        run: &mut tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>,
+        heads: &[Lanes<S, T, U, D, MUTUAL>],
+        outputs: Range<usize>,
+    ) {
+        let sources = run.rows.chunks_exact(D + T::EXTRAS).zip(heads.chunks_exact(T::HEADS));
+        by_space!(self.layout, periodic => run.each(sources, #[inline(always)] |(row, head), sink| {
+            let head = [head[0], head[T::HEADS - 1]];
+            self.term.tail(&self.meet(row, periodic), head, &mut tile::Only(&outputs, sink));
+        }));
     }
 }
 
 impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     Evaluate<S, U, Tag<T, D, MUTUAL>> for Targets<'_, S, T, U, D, MUTUAL>
 {
+    const RUN: usize = if in_passes::<S, T, MUTUAL>() { pass_length::<S>() } else { tile::BLOCK };
+
     #[inline(always)]
     fn load(&mut self, lanes: &[S::Element], _: usize) {
         self.position = vector!(axis => Pack::load(&lanes[axis * GROUP..]));

@@ -4,13 +4,19 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 
+use super::compiled::SUMS_A_PASS;
+use super::interpreted::{BATCH, machine};
+use super::packed::GROUP;
+use super::schedule::tile_length;
 use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
-use crate::lanes::Isa;
-use crate::pairs::kernels::{Matern, SquaredDistance};
+use crate::lanes::{Element, Isa, Register, WithRegister};
+use crate::pairs::kernels::{Gaussian, Matern, SquaredDistance};
 use crate::pairs::lists::Reach;
-use crate::pairs::terms::{Along, Signed, Term};
-use crate::pairs::{Cutoff, Layout, OfDistance, RowSlices, trace_term};
+use crate::pairs::terms::{Along, Pullback, Signed, Term, Weighted};
+use crate::pairs::{Cutoff, Layout, OfDistance, Radial, RowSlices, trace_term};
+use crate::program::Trace;
 use crate::random::Key;
+use crate::real::Real;
 
 const CUTOFF: f64 = 0.25;
 
@@ -97,6 +103,92 @@ fn check_sum<E: Form>(Case { systems, rows, dimension, periodic }: Case, toleran
             (error / size).sqrt()
         );
     }
+}
+
+/// A formula with a step of every kind but a loop's, and with masks that do not depend on the source.
+#[derive(Clone)]
+struct Medley;
+
+impl Radial<1> for Medley {
+    #[inline]
+    fn eval<R: Real>(&self, r2: R, [scale]: [R; 1]) -> R {
+        let near = (r2.lower(scale) & scale.lower(1.0)) | !r2.lower_equal(5.0);
+        R::select(
+            near,
+            (-r2).exp() - r2.tanh() * 0.5,
+            r2.mul_add(scale, 1.0).hypot(r2) / (r2 + 2.0),
+        )
+    }
+}
+
+#[test]
+fn batches_of_sources_match_a_double_loop() {
+    struct Length<'a>(&'a Trace, usize);
+    impl<E> WithRegister<E> for Length<'_> {
+        type Output = usize;
+        fn run<S: Register<Element = E>>(self) -> usize {
+            machine::<S>(self.0, self.1).batch()
+        }
+    }
+    // Without reactions and with them; the rows fill neither a batch nor a tile.
+    for rows in [301, 701] {
+        let (positions, weights) = (numbers::<f64>(3 * rows, 1), numbers::<f64>(rows, 2));
+        let table = RowSlices { positions: &positions, values: &weights, rows };
+        let layout = Layout {
+            dimension: 3,
+            extras: [1, 1],
+            parameters: 1,
+            mutual: true,
+            ..Layout::default()
+        };
+        let pair = |i: usize, j: usize| {
+            let r2 = (0..3).map(|axis| (positions[3 * i + axis] - positions[3 * j + axis]).powi(2));
+            Medley.eval(r2.sum::<f64>(), [0.7]) * weights[j]
+        };
+        let want = |i: usize| (0..rows).filter(|&j| j != i).map(|j| pair(i, j)).sum::<f64>();
+        let batched = |problem: &Problem<'_>| {
+            let length = f64::dispatch(problem.isa, Length(problem.trace, GROUP));
+            assert!((2..=BATCH).contains(&length), "batches of {length} on {:?}", problem.isa);
+            sum(problem, [table; 2])
+        };
+        for got in answers(&Weighted(OfDistance(Medley)), layout, 1, batched) {
+            (0..rows).for_each(|i| assert!((got[i] - want(i)).abs() < 1e-11, "row {i} of {rows}"));
+        }
+    }
+}
+
+#[test]
+fn sums_that_take_two_passes_match_a_double_loop() {
+    const { assert!(Pullback::<OfDistance<Gaussian, 1>>::OUTPUTS > SUMS_A_PASS) };
+    for (dimension, rows) in [(2, 601), (3, 601)] {
+        let (positions, weights) = (numbers::<f64>(rows * dimension, 1), numbers::<f64>(rows, 2));
+        let table = RowSlices { positions: &positions, values: &weights, rows };
+        let layout =
+            Layout { dimension, extras: [1, 1], parameters: 1, mutual: true, ..Layout::default() };
+        let mut want = vec![0.0; rows * (dimension + 1)];
+        for (i, want) in want.chunks_exact_mut(dimension + 1).enumerate() {
+            for j in (0..rows).filter(|&j| j != i) {
+                let delta =
+                    |axis| positions[j * dimension + axis] - positions[i * dimension + axis];
+                let r2: f64 = (0..dimension).map(|axis| delta(axis).powi(2)).sum();
+                let value = (-0.7 * r2).exp() * weights[j];
+                (0..dimension).for_each(|axis| want[axis] -= 0.7 * value * delta(axis));
+                want[dimension] += value;
+            }
+        }
+        let term = Pullback(OfDistance(Gaussian));
+        for got in answers(&term, layout, 1, |problem| sum(problem, [table; 2])) {
+            assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-11));
+        }
+    }
+}
+
+#[test]
+fn tiles_that_meet_themselves_by_halves_match_a_double_loop() {
+    // The last tile is halved too, and its second half is ragged.
+    let rows = 3250;
+    assert!(tile_length(rows) > GROUP && rows % tile_length(rows) > GROUP);
+    check_sum::<f32>(Case { systems: 1, rows, dimension: 3, periodic: false }, 2e-6);
 }
 
 proptest! {

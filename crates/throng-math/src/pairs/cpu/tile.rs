@@ -1,5 +1,7 @@
 //! The loops over one tile, shared by compiled and interpreted terms so that both give the same bits.
 
+use std::ops::Range;
+
 use super::packed::{GROUP, grouped_index};
 use super::problem::{Fold, Tile};
 use crate::lanes::{Element, Pack, Register};
@@ -7,16 +9,12 @@ use crate::real::{Real, Sink};
 
 /// Sources summed in the working precision before the sum joins a total in f64.
 pub(super) const BLOCK: usize = 256;
-/// When reactions are kept, the bytes of a block's for one output, which must stay in the first-level cache.
-const REACTION_BYTES: usize = 4096;
-
-/// The most sources in a run.
-pub(super) fn block_length<S>(mutual: bool) -> usize {
-    if mutual { BLOCK.min(REACTION_BYTES / size_of::<S>()) } else { BLOCK }
-}
 
 /// A term on one pack of targets.
 pub(super) trait Evaluate<S: Register, const U: usize, Tag> {
+    /// The most sources in a [`Run`]. It has no effect on the bits.
+    const RUN: usize = BLOCK;
+
     /// Takes the targets whose first column starts `lanes`; the columns are `GROUP` apart.
     /// The first `live` of them are rows, and the rest padding.
     fn load(&mut self, lanes: &[S::Element], live: usize);
@@ -39,16 +37,16 @@ pub(super) struct Run<'a, S: Register, const U: usize, Tag, const MUTUAL: bool> 
     pub rows: &'a [S::Element],
     /// The length of a row.
     pub width: usize,
-    sums: &'a mut [Pack<S, U, Tag>],
+    pub sums: &'a mut [Pack<S, U, Tag>],
     /// As many for each source as there are sums, if `MUTUAL`.
-    reactions: &'a mut [S],
+    pub reactions: &'a mut [S],
 }
 
 impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MUTUAL> {
     /// Calls `visit` with each of `sources` and its sink. Zipped slices need no bounds checks.
     #[inline(always)]
     pub(super) fn each<T>(
-        self,
+        &mut self,
         sources: impl Iterator<Item = T>,
         mut visit: impl FnMut(T, &mut Adder<'_, S, U, Tag, MUTUAL>),
     ) {
@@ -66,7 +64,11 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Run<'_, S, U, Tag, MU
 
     /// Evaluates the whole `term` with one source after another.
     #[inline(always)]
-    pub(super) fn step_by_step(self, term: &mut impl Evaluate<S, U, Tag>, lanes: &[S::Element]) {
+    pub(super) fn step_by_step(
+        mut self,
+        term: &mut impl Evaluate<S, U, Tag>,
+        lanes: &[S::Element],
+    ) {
         let rows = self.rows.chunks_exact(self.width);
         self.each(
             rows,
@@ -108,21 +110,60 @@ impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Sink<Pack<S, U, Tag>>
     #[inline(always)]
     fn react(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) {
         if MUTUAL {
-            let mut sum = self.reactions[self.next[1]];
-            for u in 0..U {
-                sum = a.0[u].mul_add(b.0[u], sum);
-            }
-            self.reactions[self.next[1]] = sum;
+            react(&mut self.reactions[self.next[1]], a, b);
             self.next[1] += 1;
         }
     }
 }
 
+/// An [`Adder`] that drops all but some outputs. Once a term is inlined their places are constants,
+/// so the work for the others is left out too.
+pub(super) struct Only<'a, 'b, S, const U: usize, Tag, const MUTUAL: bool>(
+    pub &'a Range<usize>,
+    pub &'a mut Adder<'b, S, U, Tag, MUTUAL>,
+);
+
+impl<S, const U: usize, Tag, const MUTUAL: bool> Only<'_, '_, S, U, Tag, MUTUAL> {
+    /// Whether the next output on this `side` is kept. If not, it is passed over.
+    #[inline(always)]
+    fn keeps(&mut self, side: usize) -> bool {
+        let next = &mut self.1.next[side];
+        let kept = self.0.start <= *next && *next < self.0.end;
+        *next += usize::from(!kept);
+        kept
+    }
+}
+
+impl<S: Register, const U: usize, Tag, const MUTUAL: bool> Sink<Pack<S, U, Tag>>
+    for Only<'_, '_, S, U, Tag, MUTUAL>
+{
+    methods! {
+        put(&mut self, value: Pack<S, U, Tag>) -> () = if self.keeps(0) { self.1.put(value) };
+        put_product(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) -> () =
+            if self.keeps(0) { self.1.put_product(a, b) };
+        react(&mut self, a: Pack<S, U, Tag>, b: Pack<S, U, Tag>) -> () = if self.keeps(1) { self.1.react(a, b) };
+    }
+}
+
+/// Adds the product of each register of `a` and `b` to a source's `reaction`.
+#[inline(always)]
+pub(super) fn react<S: Register, const U: usize, Tag>(
+    reaction: &mut S,
+    a: Pack<S, U, Tag>,
+    b: Pack<S, U, Tag>,
+) {
+    let mut sum = *reaction;
+    for u in 0..U {
+        sum = a.0[u].mul_add(b.0[u], sum);
+    }
+    *reaction = sum;
+}
+
 /// Sums the tile. `sums` and `spare` have a pack for each output, or more.
 #[inline(always)]
-pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
+pub(super) fn sum<S: Register, const U: usize, Tag, T: Evaluate<S, U, Tag>, const MUTUAL: bool>(
     tile: &mut Tile<'_, S::Element>,
-    term: &mut impl Evaluate<S, U, Tag>,
+    term: &mut T,
     sums: &mut [Pack<S, U, Tag>],
     spare: &mut [Pack<S, U, Tag>],
 ) {
@@ -133,11 +174,11 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
     };
     let ([target_width, source_width], outputs) = (tile.problem.layout.widths(), tile.outputs);
     let (zero, width, slots) = (Pack::<S, U, Tag>::constant(0.0), U * S::LANES, sums.len());
-    let block_length = block_length::<S>(MUTUAL);
+    let block_length = BLOCK.min(tile.source_rows.len());
     let mut reactions = vec![zero.0[0]; if MUTUAL { block_length * slots } else { 0 }];
     let skip_self = !MUTUAL && tile.problem.skip_self;
-    for start in tile.source_rows.clone().step_by(block_length) {
-        let end = tile.source_rows.end.min(start + block_length);
+    for start in tile.source_rows.clone().step_by(BLOCK) {
+        let end = tile.source_rows.end.min(start + BLOCK);
         for offset in (0..tile.target_rows.len()).step_by(width) {
             let lanes = &tile.targets[grouped_index(offset, 0, target_width)..];
             let first = tile.target_rows.start + offset;
@@ -155,6 +196,7 @@ pub(super) fn sum<S: Register, const U: usize, Tag, const MUTUAL: bool>(
                 } else {
                     end
                 };
+                let stop = stop.min(at + T::RUN);
                 if own {
                     spare.copy_from_slice(sums);
                 }
