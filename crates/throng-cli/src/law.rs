@@ -127,7 +127,7 @@ enum Method {
     Tree,
     /// Only the neighbours within the cutoff, exactly
     Cells,
-    /// Gravity and Coulomb's force in linear time, to --accuracy
+    /// Gravity and Coulomb's force in near-linear time, to --accuracy
     Multipole,
 }
 

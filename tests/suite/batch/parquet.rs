@@ -43,6 +43,7 @@ fn every_writer_and_codec_reads() -> Outcome {
         assert_eq!(table.names(), ["id", "x", "gappy", "flag", "species", "vector", "tokens"]);
         refused(values(&table, "gappy"), &[name, "`gappy`", "row 3", "with_fill"]);
         refused(values(&table, "species"), &["`species`", "with_classes"]);
+        assert_eq!(table.vocabulary("flag")?, ["false", "true"]);
         let species = table.vocabulary("species")?;
         assert_eq!(species, ["NA", "wren", "élan"]);
         let table = table.with_classes("species", &species)?.with_fill("gappy", -1.0)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proptest::collection::vec;
 use throng::Key;
-use throng::batch::{Array, Batches, Loader, Ragged, Shards, Source};
+use throng::batch::{Array, Batches, Loader, Ragged, Shards, Source, Subset};
 use throng::burn::data::dataloader::DataLoader;
 use throng::burn::tensor::TensorData;
 
@@ -21,6 +21,7 @@ pub fn register(suite: &mut Suite) {
         files_that_change_places_are_refused,
         unlike_shards_are_refused,
         a_mixture_keeps_its_proportions_and_goes_round_each_set,
+        a_mixture_leaves_out_the_rows_that_are_held_out,
         bad_mixtures_are_refused,
         slices_of_a_loader_share_out_a_mixture_and_its_keys,
     );
@@ -144,6 +145,21 @@ fn a_mixture_keeps_its_proportions_and_goes_round_each_set() -> Outcome {
         }
         Ok(())
     })
+}
+
+fn a_mixture_leaves_out_the_rows_that_are_held_out() -> Outcome {
+    let listed = |rows: std::ops::Range<u64>| Subset::from(rows.rev().collect::<Vec<_>>());
+    for kept in [Subset::from(2..8), listed(2..8)] {
+        for sets in [[0..5, 5..10].map(Subset::from), [0..5, 5..10].map(listed)] {
+            let sets = || sets.clone().map(|set| (set, 1.0));
+            let before = shuffled(10, 2, 1)?.subset(kept.clone())?.mix(sets())?.with_draws(12)?;
+            let after = shuffled(10, 2, 1)?.mix(sets())?.with_draws(12)?.subset(kept.clone())?;
+            assert_eq!(sorted(rows_of(&before, 0)), [2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7]);
+            assert_eq!(rows_of(&before, 0), rows_of(&after, 0));
+            refused(after.subset(0..5), &["set 1 has no rows in the subset"]);
+        }
+    }
+    Ok(())
 }
 
 fn bad_mixtures_are_refused() -> Outcome {

@@ -15,6 +15,9 @@ pub fn register(suite: &mut Suite) {
         gaps_are_errors_until_they_are_filled,
         files_are_matched_by_the_names_of_their_columns,
         the_index_of_pandas_is_pointed_out,
+        names_that_differ_in_case_stay_apart,
+        spellings_of_one_label_are_one_class,
+        rows_that_are_passed_over_are_counted,
     );
 }
 
@@ -117,5 +120,45 @@ fn the_index_of_pandas_is_pointed_out() -> Outcome {
         assert_eq!(table.without(&[index, "y"])?.to_vec::<f64>()?, [1.5, 2.5]);
         assert_eq!(table.column(index)?.to_vec::<i64>()?, [0, 1]);
     }
+    Ok(())
+}
+
+fn joined(texts: &[&str]) -> Result<Table, Box<dyn std::error::Error>> {
+    let files = texts.iter().map(|text| file(text.as_bytes())).collect::<Result<Vec<_>, _>>()?;
+    Ok(Table::from_files(&files)?)
+}
+
+fn names_that_differ_in_case_stay_apart() -> Outcome {
+    let (both, one) = ("t,T\n1,300\n", "T,x\n310,5\n");
+    for texts in [[both, one], [one, both]] {
+        let table = joined(&texts)?;
+        refused(table.column("t"), &["no column `t`", "`T` is another"]);
+        assert_eq!(table.column("T")?.to_vec::<i64>()?.iter().sum::<i64>(), 610);
+    }
+    Ok(())
+}
+
+fn spellings_of_one_label_are_one_class() -> Outcome {
+    let table = joined(&["n,ok\n10,True\n9,False\n", "\"\"\n", "n,ok\n10.0,TRUE\n9.5,false\n"])?;
+    let classes = |name, vocabulary: &[String]| {
+        table.clone().with_classes(name, vocabulary)?.column(name)?.to_vec::<i64>()
+    };
+    assert_eq!(table.vocabulary("n")?, ["9", "9.5", "10"]);
+    assert_eq!(classes("n", &table.vocabulary("n")?)?, [2, 0, 2, 1]);
+    assert_eq!(classes("ok", &table.vocabulary("ok")?)?, [1, 0, 1, 0]);
+    assert_eq!(classes("n", &["9", "9.5", "10", "10.0"].map(String::from))?, [2, 0, 3, 1]);
+    Ok(())
+}
+
+fn rows_that_are_passed_over_are_counted() -> Outcome {
+    for (text, notice) in [
+        ("x\n1\n\n2\n", "line 3 is skipped as blank"),
+        ("x,y\n1,2\n,\n", "line 3 is skipped as empty"),
+        ("x,kind\n1,wren\n# 2,owl\n3,owl\n", "line 3 is skipped as a comment"),
+    ] {
+        assert!(open(text)?.notices().concat().contains(notice), "{text:?}");
+    }
+    let spectra = format!("400.5,401.5,402.5,kind\n{}", "0.25,0.5,0.125,wren\n".repeat(10));
+    refused(open(&spectra), &["line 1", "read_with_header"]);
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::{Array, CsvTable, Scalar, no_such_name};
 use crate::FileError;
+use crate::table::number::truth;
 use crate::text::quoted;
 
 /// What errors advise for a gap, and for text.
@@ -23,6 +24,12 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The class of `label`, or else of its [plain spelling](plain_label).
+    pub(super) fn class(&self, label: &str) -> Option<i32> {
+        let classes = self.classes.as_ref()?;
+        classes.get(label).or_else(|| classes.get(plain_label(label))).copied()
+    }
+
     /// The type that holds the numbers of a column which is `stored` in that type, and the fill.
     pub(super) fn scalar(&self, stored: Scalar) -> Scalar {
         let fits = |range: std::ops::RangeInclusive<f64>| {
@@ -37,6 +44,14 @@ impl Rule {
             _ => Scalar::F64,
         }
     }
+}
+
+/// The one spelling of a label that writers spell in several ways. pandas writes the integers of a
+/// column with a gap as `10.0`, and each program has its own case for truth values.
+pub fn plain_label(label: &str) -> &str {
+    let label = label.trim();
+    let whole = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok());
+    whole.or(truth(label).map(|truth| ["false", "true"][truth])).unwrap_or(label)
 }
 
 /// Why `label` has no class.
@@ -163,14 +178,16 @@ pub fn index_notice(names: &[String], column: usize) -> Option<String> {
     })
 }
 
-/// Opens a Parquet file, or else reads a text table. A file without a byte gives `None`.
+/// Opens a Parquet file, or else reads a text table. An empty file gives `None`.
 pub fn open_table(path: &Path) -> Result<Option<Arc<dyn TableFile>>, FileError> {
     let metadata = path.metadata().map_err(|error| FileError::io(path, "read", &error))?;
     if metadata.is_dir() {
         let cause = "it is a folder; name its files by a pattern, such as `folder/*.parquet`";
         return Err(FileError::invalid(path, cause));
     }
-    if metadata.is_file() && metadata.len() == 0 {
+    // pandas writes a frame without columns as `""` and a line's end.
+    let is_blank = |bytes: Vec<u8>| bytes.iter().all(|byte| b"\"\r\n".contains(byte));
+    if metadata.is_file() && metadata.len() <= 4 && std::fs::read(path).is_ok_and(is_blank) {
         return Ok(None);
     }
     let mut magic = [0; 5];

@@ -27,7 +27,7 @@ pub fn is_header(first: &Row, body: &[Row]) -> Option<bool> {
         // pandas names its columns 0, 1, 2, beside an index or a column with a real name.
         (_, all) if counts && all < above.len() => Some(true),
         _ if body.is_empty() => Some(false),
-        (0, _) if !may_be_names(&numbers, body) => Some(false),
+        (0, _) if !may_be_names(&numbers, body) && !is_a_scale(&numbers, body) => Some(false),
         _ => None,
     }
 }
@@ -61,6 +61,22 @@ fn may_be_names(numbers: &[(usize, &str)], body: &[Row]) -> bool {
     let far =
         all(&|index| values(index).all(|value| !(0.5..2.0).contains(&(value / series[index]))));
     years && (decimals || far && series.len() > 1) || even && series.len() > 2 && decimals
+}
+
+/// Whether the `numbers` of a first row go in even steps, as wavelengths do, far from all of many
+/// values below them.
+fn is_a_scale(numbers: &[(usize, &str)], body: &[Row]) -> bool {
+    let value = |cell: &str| Mark::Point.read(cell).ok();
+    let scale: Vec<f64> = numbers.iter().filter_map(|(_, cell)| value(cell)).collect();
+    if scale.len() < numbers.len().max(3) || body.len() < 10 {
+        return false;
+    }
+    let step = scale[1] - scale[0];
+    let is_far = |(&(at, _), name): (&(usize, &str), &f64)| {
+        column(body, at).filter_map(value).all(|value| value.abs() < 0.5 * name.abs())
+    };
+    scale.windows(2).all(|pair| (pair[1] - pair[0] - step).abs() < 1e-6 * step.abs())
+        && numbers.iter().zip(&scale).all(is_far)
 }
 
 /// Whether the first of `rows` is a header with no name for the first column, which names the rows.

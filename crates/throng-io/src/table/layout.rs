@@ -244,6 +244,7 @@ impl<'a> TextLayout<'a> {
                 spaced: body.iter().any(spaced),
                 total: None,
                 commented_out: Tally::default(),
+                blank: Tally::default(),
             },
         })
     }

@@ -48,13 +48,16 @@ pub struct Rows<'a> {
     /// The line of the latest row, if it is labelled as a total.
     total: Option<u64>,
     commented_out: Tally,
+    /// The blank lines of a table of one column, which is how some programs write its gaps.
+    blank: Tally,
 }
 
 impl<'a> Rows<'a> {
     /// What was left out of the rows so far.
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let names = self.row_names.then(|| "the first column is taken as row names".to_owned());
-        names.into_iter().chain(self.commented_out.notice("skipped as a comment"))
+        let blank = self.blank.notice("skipped as blank; write `NA` for a missing value");
+        names.into_iter().chain(self.commented_out.notice("skipped as a comment")).chain(blank)
     }
 
     /// Whether the `line`, which starts like a comment, is one. Those that look like rows are counted.
@@ -74,7 +77,9 @@ impl<'a> Rows<'a> {
         if fits && !prose && (self.all_marked || (self.rules.is_row)(label, !self.numeric[0])) {
             return false;
         }
-        if fits || number::count(&fields::split(comment, self.separator)) >= width.min(2) {
+        let cells = fields::split(comment, self.separator);
+        let is_whole = cells.len() == width && !prose && self.separator != BLANKS;
+        if fits || number::count(&cells) >= if is_whole { 1 } else { width.min(2) } {
             self.commented_out.add(number);
         }
         true
@@ -93,6 +98,9 @@ impl<'a> Rows<'a> {
             if text.trim().is_empty() && !text.contains('\t')
                 || comment.is_some_and(|comment| self.passes_over(line, text, comment))
             {
+                if width == 1 && comment.is_none() {
+                    self.blank.add(line);
+                }
                 self.lines = after;
                 continue;
             }

@@ -23,7 +23,7 @@ use crate::real::{Output, Real, Sink, sealed::Sealed};
 pub trait Radial<const P: usize = 0>: Clone + Send + Sync + 'static {
     /// The value at squared distance `r2`. It must depend on nothing but `self` and the arguments.
     ///
-    /// Mark this and its helpers `#[inline]`. Code that is not inlined is interpreted on the CPU,
+    /// Mark this and its helpers `#[inline(always)]`. Code that is not inlined is interpreted on the CPU,
     /// with the same results, a few times slower.
     fn eval<R: Real>(&self, r2: R, parameters: [R; P]) -> R;
 

@@ -20,8 +20,8 @@ use crate::{Error, Key, Result};
 
 /// Data, and how to deal it into batches. It keeps no place, and clones share the data.
 ///
-/// The rows come in order until a sampling is chosen. A later choice of sampling, subset or mixture,
-/// shard or last batch replaces an earlier one.
+/// The rows come in order until a sampling is chosen. A later choice of sampling, subset, mixture,
+/// shard or last batch replaces an earlier one of its kind.
 ///
 /// ```
 /// use throng::Key;
@@ -90,7 +90,8 @@ impl<D: Data, P: Padding> Batches<D, P> {
         Ok(self.sample(Sampling::Groups { key, window }))
     }
 
-    /// Deals several sets of rows in proportion to their weights, in place of a [`subset`](Self::subset).
+    /// Deals several sets of rows in proportion to their weights. With a [`subset`](Self::subset),
+    /// chosen before or after, each set keeps only its rows that are in the subset.
     ///
     /// Every batch has the proportions, to within a few rows. Each set goes round and round by itself,
     /// in order or shuffled as these batches are, and an epoch takes it up where the last left off. So no
@@ -113,7 +114,7 @@ impl<D: Data, P: Padding> Batches<D, P> {
             return Err(Error::Invalid(message.into()));
         }
         let sets = sets.into_iter().map(|(set, weight)| (set.into(), weight)).collect();
-        (plan.mixture, plan.subset) = (Some(Mixture::new(sets, plan.rows)?), (0..plan.rows).into());
+        plan.mixture = Some(Mixture::new(sets, plan)?);
         self.checked()
     }
 
@@ -215,11 +216,12 @@ impl<D: Data, P: Padding> Batches<D, P> {
     /// Deals only `rows`: a range, a list, or a part of a [split](Subset::split).
     pub fn subset(mut self, rows: impl Into<Subset>) -> Result<Self> {
         let plan = &mut self.dealer.plan;
-        (plan.subset, plan.mixture) = (rows.into(), None);
+        plan.subset = rows.into();
         plan.subset.check_within(plan.rows, "rows of data")?;
         if let Sampling::Weighted(weighted) = &mut plan.sampling {
             *weighted = weighted.over(&plan.subset)?;
         }
+        plan.mixture = plan.mixture.as_ref().map(|mixture| mixture.over(plan)).transpose()?;
         self.checked()
     }
 
@@ -296,7 +298,7 @@ impl<D: Data, P: Padding> Batches<D, P> {
     fn draw(self, key: Key, weights: Weights) -> Result<Self> {
         let plan = &self.dealer.plan;
         if plan.mixture.is_some() {
-            let message = "the sets of a mixture come in order or shuffled, not drawn by weights; choose a `subset` first";
+            let message = "the sets of a mixture come in order or shuffled, not drawn by weights; shuffle them, or leave out `mix`";
             return Err(Error::Invalid(message.into()));
         }
         let weighted = Weighted::new(key, weights, plan.rows, &plan.subset)?;

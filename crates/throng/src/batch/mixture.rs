@@ -11,9 +11,14 @@ use super::plan::Plan;
 use super::sampling::Order;
 use crate::{Error, Result};
 
-/// The sets that have a positive weight.
+/// Sets of rows, each with its weight.
+type Sets = Arc<[(Subset, f64)]>;
+
 #[derive(Clone)]
 pub(super) struct Mixture {
+    /// The sets and the number of draws as they were asked for, whatever the subset.
+    given: (Sets, Option<u64>),
+    /// The subset's rows of each set that has a positive weight.
     sets: Arc<[Subset]>,
     turns: Arc<Turns>,
     pub(super) digest: u64,
@@ -24,22 +29,29 @@ pub(super) struct Mixture {
 }
 
 impl Mixture {
-    pub(super) fn new(sets: Vec<(Subset, f64)>, rows: u64) -> Result<Self> {
-        for (at, (set, weight)) in sets.iter().enumerate() {
-            set.check_within(rows, "rows of data")?;
+    /// A mixture of those rows of the `given` sets that lie in the subset of `plan`.
+    pub(super) fn new(given: Sets, plan: &Plan) -> Result<Self> {
+        let (mut sets, mut weights) = (Vec::new(), Vec::new());
+        for (at, (whole, weight)) in given.iter().enumerate() {
+            whole.check_within(plan.rows, "rows of data")?;
             if !(weight.is_finite() && *weight >= 0.0) {
                 return Err(Error::Invalid(format!(
                     "the weight of set {at} is {weight}; weights must be finite and not negative"
                 )));
             }
-            if *weight > 0.0 && set.is_empty() {
+            if *weight == 0.0 {
+                continue;
+            }
+            let set = whole.within(&plan.subset);
+            if set.is_empty() {
+                let place = if whole.is_empty() { "" } else { " in the subset" };
                 return Err(Error::Invalid(format!(
-                    "set {at} has no rows to take its share; leave it out, or give it the weight 0"
+                    "set {at} has no rows{place} to take its share; leave it out, or give it the weight 0"
                 )));
             }
+            sets.push(set);
+            weights.push(*weight);
         }
-        let (sets, weights): (Vec<_>, Vec<_>) =
-            sets.into_iter().filter(|(_, weight)| *weight > 0.0).unzip();
         if sets.is_empty() {
             return Err(Error::Invalid(
                 "no set of the mixture has a positive weight; give one".into(),
@@ -51,6 +63,7 @@ impl Mixture {
             sets.iter().zip(&weights).flat_map(|(set, weight)| [set.digest, weight.to_bits()]),
         );
         Ok(Self {
+            given: (given, None),
             sets: sets.into(),
             turns: Turns::new(&weights).into(),
             digest,
@@ -59,8 +72,17 @@ impl Mixture {
         })
     }
 
+    /// The same mixture, for a `plan` with another subset.
+    pub(super) fn over(&self, plan: &Plan) -> Result<Self> {
+        let mut mixture = Self::new(self.given.0.clone(), plan)?;
+        if let Some(draws) = self.given.1 {
+            mixture.set_draws(draws);
+        }
+        Ok(mixture)
+    }
+
     pub(super) fn set_draws(&mut self, draws: u64) {
-        (self.period, self.draws) = (draws, 0..draws);
+        (self.given.1, self.period, self.draws) = (Some(draws), draws, 0..draws);
     }
 
     /// An epoch takes up each set where the one before it left off.

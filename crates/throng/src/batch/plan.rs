@@ -25,7 +25,7 @@ pub(super) struct Plan {
     /// The groups that they are stored in, cut wherever those of any member end.
     pub(super) groups: Option<Arc<Groups>>,
     pub(super) subset: Subset,
-    /// What takes the place of the subset.
+    /// The sets that share out the subset.
     pub(super) mixture: Option<Mixture>,
     pub(super) by_length: Option<Arc<ByLength>>,
     /// The place in the whole epoch of the first position, where the plan is a slice of one.

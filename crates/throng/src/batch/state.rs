@@ -72,7 +72,8 @@ impl State {
         same("the subset's fingerprint", &self.subset, &now.subset)?;
         same("the sampling", &self.sampling, &now.sampling)?;
         same("the number of draws", self.epoch_rows, now.epoch_rows)?;
-        same("the data's fingerprint", &self.data, &now.data)?;
+        let data = "the data's fingerprint, which covers its files, their order, columns, classes and fills,";
+        same(data, &self.data, &now.data)?;
         let batches = dealer.plan.batches();
         if self.batch > batches {
             return Err(Error::State(format!(

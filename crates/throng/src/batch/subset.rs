@@ -1,6 +1,6 @@
 //! Sets of rows, and seeded splits of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -130,6 +130,19 @@ impl Subset {
             seen[class] += 1;
         }
         Ok(parts.map(Self::from).into())
+    }
+
+    /// Those of the rows that `other` has too.
+    pub(super) fn within(&self, other: &Self) -> Self {
+        let (own, others) = (&self.range, &other.range);
+        let sorted: BTreeSet<u64> = other.list.iter().flat_map(|_| other.iter()).collect();
+        let rows: Vec<u64> = match (&self.list, &other.list) {
+            (None, None) => return (own.start.max(others.start)..own.end.min(others.end)).into(),
+            (None, Some(_)) => sorted.range(own.clone()).copied().collect(),
+            (Some(_), None) => self.iter().filter(|row| others.contains(row)).collect(),
+            (Some(_), Some(_)) => self.iter().filter(|row| sorted.contains(row)).collect(),
+        };
+        rows.into()
     }
 
     pub(super) fn get(&self, place: u64) -> u64 {

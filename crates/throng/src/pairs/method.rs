@@ -28,7 +28,7 @@ pub enum Method {
     #[default]
     Direct,
     /// Only the sources in nearby cells, for a formula with a cutoff. The result is that of
-    /// `Direct`, to round-off: the cells are made afresh for every sum, and have no fixed capacity.
+    /// `Direct`, to round-off: no pair within the cutoff is missed, and cells have no fixed capacity.
     Cells,
     /// The approximation of Barnes and Hut, in O(n log m) time: a distant cell counts as one source
     /// at its centre of mass. It is for sums with one weight a source, none negative, in open space
@@ -54,7 +54,8 @@ pub struct Multipole {
 impl Method {
     /// The multipole method. The root mean square of the targets' own relative errors is at most
     /// `accuracy`, which is from 1e-12, or 1e-6 in f32, to 0.1. A sum that cancels counts as being as
-    /// large as a tenth of what random signs would leave. Each sum is checked on 64 targets, and is an error if
+    /// large as a share of what random signs would leave: on the CPU a tenth, or a hundredth for a vector,
+    /// and on a GPU the whole. Each sum is checked on 64 targets, and is an error if
     /// it stays short of the accuracy.
     ///
     /// ```

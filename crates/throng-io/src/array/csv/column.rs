@@ -43,8 +43,7 @@ impl Column {
         let float = integer.map_or_else(|| mark().read(cell), |integer| Ok(integer as f64));
         match (&mut self.values, integer, float) {
             (_, _, Err(cause)) if number::is_gap(cell) => {
-                let advice = if cell.is_empty() { ", or write `nan`" } else { "" };
-                self.first_gap.get_or_insert_with(|| (line, format!("{cause}{advice}; {FILL}")));
+                self.first_gap.get_or_insert_with(|| (line, format!("{cause}; {FILL}")));
                 self.gaps.push(row);
                 self.push(row, line, "0", mark);
             }
@@ -52,7 +51,7 @@ impl Column {
                 *values = Values::Broken((line, cause))
             }
             (values, _, Err(cause)) => {
-                *values = Values::Broken((line, format!("{cause}; {CLASSES}")))
+                *values = Values::Broken((line, format!("{cause}; correct it, or if these are labels, {CLASSES}")))
             }
             (values, _, Ok(value)) if value.is_infinite() && cell.contains(char::is_numeric) => {
                 let cause = format!("{} is not a number that f64 can hold", quoted(cell));

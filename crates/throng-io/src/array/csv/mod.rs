@@ -17,7 +17,7 @@ use super::{Array, Scalar};
 use crate::FileError;
 use crate::table::number::{self, Mark};
 use crate::table::{Rows, Rules, TextLayout, fields};
-use crate::text::{self, Lines, quoted};
+use crate::text::{self, Lines, Tally, quoted};
 
 const RULES: Rules = Rules {
     marks: &['#'],
@@ -47,11 +47,12 @@ impl fmt::Debug for CsvTable {
     }
 }
 
-/// Hands `take` the index, the line and the cells of each row, and gives the number of rows.
+/// Hands `take` the index, the line and the cells of each row, and gives the number of rows
+/// and the empty lines after them.
 fn each_row(
     rows: &mut Rows,
     mut take: impl FnMut(usize, u64, &fields::Fields),
-) -> Result<usize, FileError> {
+) -> Result<(usize, Tally), FileError> {
     let (mut count, mut empty) = (0, Vec::new());
     for row in rows {
         let (line, cells) = row?;
@@ -67,7 +68,7 @@ fn each_row(
         take(count, line, &cells);
         count += 1;
     }
-    Ok(count)
+    Ok((count, empty.into_iter().collect()))
 }
 
 impl CsvTable {
@@ -83,13 +84,14 @@ impl CsvTable {
         // A table of integers never needs its mark, which only the last row may prove.
         let mark = || *found.get_or_init(|| Mark::of(layout.rows.clone(), |_| true));
         let mut columns = vec![Column::default(); names.len()];
-        let count = each_row(&mut rows, |row, line, cells| {
+        let (count, empty) = each_row(&mut rows, |row, line, cells| {
             columns
                 .iter_mut()
                 .zip(cells)
                 .for_each(|(column, cell)| column.push(row, line, cell, mark));
         })?;
         let notices = layout.title_notice().into_iter().chain(rows.notices());
+        let notices = notices.chain(empty.notice("skipped as empty, at the end"));
         let notices =
             notices.chain((0..names.len()).filter_map(|at| index_notice(&names, at))).collect();
         let (path, labels) = (path.to_owned(), names.iter().map(|_| OnceLock::new()).collect());
@@ -133,9 +135,8 @@ impl CsvTable {
         let mut known: Vec<_> = labels.known.iter().collect();
         known.sort_unstable_by_key(|(_, (code, _))| *code);
         let number = |(label, &(_, line)): (&String, &(u32, u64))| {
-            let class = wanted.rule.classes.as_ref().and_then(|classes| classes.get(label));
-            let cause = match (class, wanted.rule.fill) {
-                (Some(&class), _) => return Ok(N::of_integer(class.into())),
+            let cause = match (wanted.rule.class(label), wanted.rule.fill) {
+                (Some(class), _) => return Ok(N::of_integer(class.into())),
                 _ if !is_missing(label) => unknown_label(label),
                 (_, Some(fill)) => return Ok(N::of_float(fill)),
                 _ if label.is_empty() => format!("the label is missing; {FILL}"),

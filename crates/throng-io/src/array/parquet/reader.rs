@@ -33,6 +33,7 @@ impl From<ParquetError> for Fault {
 
 /// A stored value.
 enum Value<'a> {
+    Truth(bool),
     Integer(i64),
     Single(f32),
     Double(f64),
@@ -46,6 +47,7 @@ impl Value<'_> {
         take: impl FnOnce(Option<&str>) -> Result<T, String>,
     ) -> Result<T, String> {
         match *self {
+            Self::Truth(value) => take(Some(if value { "true" } else { "false" })),
             Self::Integer(value) => take(Some(&value.to_string())),
             Self::Single(value) => take((!value.is_nan()).then(|| value.to_string()).as_deref()),
             Self::Double(value) => take((!value.is_nan()).then(|| value.to_string()).as_deref()),
@@ -176,9 +178,9 @@ impl Reader {
         let missing = || format!("the value is missing; {FILL}");
         let float = |value: f64| fill.filter(|_| value.is_nan()).unwrap_or(N::of_float(value));
         match (&rule.classes, &mut self.reader) {
-            (Some(classes), _) => self.values(rows, out, |value| {
-                value.as_label(|label| match label.map(|label| (label, classes.get(label))) {
-                    Some((_, Some(&class))) => Ok(N::of_integer(class.into())),
+            (Some(_), _) => self.values(rows, out, |value| {
+                value.as_label(|label| match label.map(|label| (label, rule.class(label))) {
+                    Some((_, Some(class))) => Ok(N::of_integer(class.into())),
                     Some((label, None)) => Err(unknown_label(label)),
                     None => fill.ok_or_else(missing),
                 })
@@ -199,6 +201,7 @@ impl Reader {
                     self.advance(rows);
                 }
                 _ => self.values(rows, out, |value| match value {
+                    Value::Truth(value) => Ok(N::of_integer(value.into())),
                     Value::Integer(value) => Ok(N::of_integer(value)),
                     Value::Single(value) => Ok(float(value.into())),
                     Value::Double(value) => Ok(float(value)),
@@ -269,7 +272,7 @@ impl Reader {
             ColumnReader::BoolColumnReader(reader) => levels
                 .read(reader, rows)?
                 .into_iter()
-                .try_for_each(|value| push(integer(value.into()))),
+                .try_for_each(|value| push(Ok(Value::Truth(value)))),
             ColumnReader::Int32ColumnReader(reader) => {
                 let widen = |value: i32| {
                     if leaf == Leaf::Unsigned { (value as u32).into() } else { value.into() }

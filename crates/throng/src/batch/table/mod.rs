@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use throng_io::array::{Rule, TableFile, find_column, index_notice, matching, open_table};
+use throng_io::array::{Rule, TableFile, find_column, index_notice, matching, open_table, plain_label};
 
 use self::selection::Selection;
 use super::{Csv, Ragged, Shards};
@@ -75,15 +75,21 @@ impl Table {
     }
 
     fn of(files: Vec<Option<Arc<dyn TableFile>>>, mut notices: Vec<String>) -> Self {
+        // Case counts only among names that one file tells apart by it, such as `t` and `T`.
+        let mut cased = BTreeSet::new();
+        for file in files.iter().flatten() {
+            let mut seen = BTreeSet::new();
+            let folded = file.names().iter().map(|name| name.to_ascii_lowercase());
+            cased.extend(folded.filter(|name| !seen.insert(name.clone())));
+        }
+        let key = |name: &String| match name.to_ascii_lowercase() {
+            folded if cased.contains(&folded) => name.clone(),
+            folded => folded,
+        };
         let (mut names, mut known) = (Vec::new(), BTreeSet::new());
         for file in files.iter().flatten() {
-            names.extend(
-                file.names()
-                    .iter()
-                    .filter(|name| !known.contains(&name.to_ascii_lowercase()))
-                    .cloned(),
-            );
-            known.extend(file.names().iter().map(|name| name.to_ascii_lowercase()));
+            names.extend(file.names().iter().filter(|name| !known.contains(&key(name))).cloned());
+            known.extend(file.names().iter().map(key));
             notices.extend(
                 file.notices().iter().map(|notice| format!("{}: {notice}", file.path().display())),
             );
@@ -103,24 +109,28 @@ impl Table {
 
     /// Whether the column `name` holds text in any file, and so needs [classes](Self::with_classes).
     pub fn is_text(&self, name: &str) -> Result<bool> {
-        let name = &self.names[self.find(name)?];
+        let at = self.find(name)?;
         self.files
             .iter()
             .flatten()
-            .try_fold(false, |found, file| Ok(found || file.is_text(file.find(name)?)))
+            .try_fold(false, |found, file| Ok(found || file.is_text(self.place_in(&**file, at)?)))
     }
 
-    /// The different labels in the column `name`: in numerical order if all are integers, and else
-    /// in that of their characters' codes. Gaps are left out.
+    /// The different labels in the column `name`: in numerical order if all are numbers, and else
+    /// in that of their characters' codes. Gaps are left out. Spellings of one value, such as
+    /// `10` and `10.0` or `True` and `true`, are one label.
     pub fn vocabulary(&self, name: &str) -> Result<Vec<String>> {
-        let (name, mut found) = (&self.names[self.find(name)?], BTreeSet::new());
-        self.files
-            .iter()
-            .flatten()
-            .try_for_each(|file| file.labels(file.find(name)?, &mut found))?;
+        let (at, mut found) = (self.find(name)?, BTreeSet::new());
+        for file in self.files.iter().flatten() {
+            file.labels(self.place_in(&**file, at)?, &mut found)?;
+        }
         let mut labels = Vec::from_iter(found);
-        if labels.iter().all(|label| label.parse::<i64>().is_ok()) {
-            labels.sort_by_cached_key(|label| label.parse::<i64>().ok());
+        labels.sort_by(|a, b| (plain_label(a), a.len()).cmp(&(plain_label(b), b.len())));
+        labels.dedup_by(|a, b| plain_label(a) == plain_label(b));
+        labels.sort();
+        let value = |label: &String| label.parse::<f64>().ok();
+        if labels.iter().all(|label| value(label).is_some()) {
+            labels.sort_by(|a, b| value(a).unwrap_or(0.0).total_cmp(&value(b).unwrap_or(0.0)));
         }
         Ok(labels)
     }
@@ -144,6 +154,9 @@ impl Table {
                     "the vocabulary of `{name}` has {label:?} twice; list it once"
                 )));
             }
+        }
+        for (class, label) in (0..).zip(vocabulary) {
+            classes.entry(plain_label(label.as_ref()).to_owned()).or_insert(class);
         }
         self.rules[at].classes = Some(classes.into());
         Ok(self)
@@ -173,8 +186,10 @@ impl Table {
     pub fn without(&self, names: &[&str]) -> Result<Shards> {
         let left_out = names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
         let kept: Vec<_> = (0..self.names.len()).filter(|at| !left_out.contains(at)).collect();
-        if let Some(notice) = kept.iter().find_map(|&at| index_notice(&self.names, at)) {
-            return Err(FileError::invalid(self.path(), notice).into());
+        let index = |&at: &usize| Some((&self.names[at], index_notice(&self.names, at)?));
+        if let Some((name, notice)) = kept.iter().find_map(index) {
+            let file = self.files.iter().flatten().find(|file| file.names().contains(name));
+            return Err(FileError::invalid(file.map_or(self.path(), |file| file.path()), notice).into());
         }
         Selection::new(self, kept).shards(false)
     }
@@ -186,6 +201,17 @@ impl Table {
 
     fn path(&self) -> &Path {
         self.files.iter().flatten().next().expect("a table has a file").path()
+    }
+
+    /// Where `file` has the column that is `at` this place among the names.
+    fn place_in(&self, file: &dyn TableFile, at: usize) -> Result<usize> {
+        let (name, place) = (&self.names[at], file.find(&self.names[at])?);
+        let found = &file.names()[place];
+        if found != name && self.names.contains(found) {
+            let cause = format!("it has no column `{name}`, and `{found}` is another column");
+            return Err(FileError::invalid(file.path(), cause).into());
+        }
+        Ok(place)
     }
 
     fn find(&self, name: &str) -> Result<usize> {

@@ -35,7 +35,7 @@ impl<'a> Selection<'a> {
         let mut reading = |file: &'a Arc<dyn TableFile>| {
             let wanted = |(&at, &width): (&usize, &usize)| {
                 let (column, rule) =
-                    (file.find(&self.table.names[at])?, self.table.rules[at].clone());
+                    (self.table.place_in(&**file, at)?, self.table.rules[at].clone());
                 scalar = common(scalar, file.scalar(column, &rule)?);
                 Ok(Wanted { column, rule, width })
             };
@@ -48,17 +48,18 @@ impl<'a> Selection<'a> {
     /// The length of the first list of each column that holds lists, in all files alike.
     fn list_lengths(&self) -> Result<Vec<Option<usize>>> {
         let of_column = |&at: &usize| {
-            let (name, mut files) = (&self.table.names[at], self.table.files.iter().flatten());
+            let mut files = self.table.files.iter().flatten();
             let first = files.next().expect("a table has a file");
-            let column = first.find(name)?;
+            let column = self.table.place_in(&**first, at)?;
             first.scalar(column, &self.table.rules[at])?;
             for file in files {
-                if file.is_list(file.find(name)?) != first.is_list(column) {
+                let own = self.table.place_in(&**file, at)?;
+                if file.is_list(own) != first.is_list(column) {
                     let cause = format!(
                         "it holds lists here or in {}, but not in both",
                         first.path().display()
                     );
-                    return Err(file.fault(file.find(name)?, &cause).into());
+                    return Err(file.fault(own, &cause).into());
                 }
             }
             Ok(first.is_list(column).then(|| first.first_length(column)).transpose()?)
