@@ -107,7 +107,9 @@ fn drawing<S: Register, K: Kernel>(
     let mut at = 0;
     while at < inputs.length {
         let (blocks, staged) = (inputs.blocks::<S, K>(at), inputs.staged.get(at..).unwrap_or(&[]));
-        let early = if const { K::DRAWS_EARLY } { &blocks.early()[..] } else { &[] };
+        // Sobol points have no early draws, and filling their place would cost more than a cheap formula.
+        let draws_early = const { K::DRAWS_EARLY } && inputs.sobol.is_none();
+        let early = if draws_early { &blocks.early()[..] } else { &[] };
         let mut row = Lanes {
             inputs,
             at,

@@ -43,7 +43,7 @@ fn directions(polynomial: u32, first: &[u32]) -> [u32; 32] {
 pub struct Sobol {
     /// `[dimension][high or low word][LENGTH]`.
     words: Arc<[u32]>,
-    /// The [`significand`] of each word of the lowest group: `[dimension][1 << BITS]`.
+    /// The [`significand`] of each word of the head and of the lowest group: `[dimension][LOWEST]`.
     significands: Arc<[u64]>,
 }
 
@@ -67,6 +67,8 @@ impl Sobol {
     pub const BITS: usize = 6;
     /// The words in a table.
     pub const LENGTH: usize = Self::HEAD + (Self::GROUPS << Self::BITS);
+    /// The words up to the end of the lowest group.
+    const LOWEST: usize = Self::HEAD + (1 << Self::BITS);
 
     /// The points in this many dimensions, under one of the scrambles of a key, or else as they are.
     pub fn new(dimensions: usize, scramble: Option<(Key, u32)>) -> Self {
@@ -108,7 +110,7 @@ impl Sobol {
             for shift in [32, 0] {
                 words.extend(table.iter().map(|word| ((word & !LAST_DIGIT) >> shift) as u32));
             }
-            let lowest = &table[Self::HEAD..][..1 << Self::BITS];
+            let lowest = &table[..Self::LOWEST];
             significands
                 .extend(lowest.iter().map(|&word| significand((word >> 32) as u32, word as u32)));
         }
@@ -156,18 +158,12 @@ impl Sobol {
                     // These blocks differ only in the lowest group of bits.
                     let count =
                         (to.len() / 4).min((1 << Self::BITS) - first as usize % (1 << Self::BITS));
-                    let words = self.words_of(first, count, slot);
                     let part =
                         to.split_off_mut(..4 * count).expect("it is no longer than the rest");
                     if S::Element::DOUBLE {
-                        let place =
-                            ((slot as usize) << Self::BITS) + first as usize % (1 << Self::BITS);
-                        doubles::<S>(
-                            [words[0].0, words[1].0],
-                            &self.significands[place..][..count],
-                            part,
-                        );
+                        self.doubles::<S>(first, slot, part);
                     } else {
+                        let words = self.words_of(first, count, slot);
                         for (index, pack) in part.chunks_exact_mut(4 * S::LANES).enumerate() {
                             numbers::<S>(&words, index * S::LANES, Draw::Uniform).store(pack);
                         }
@@ -178,20 +174,49 @@ impl Sobol {
         );
     }
 
+    /// The same in f64 for blocks that share their higher groups of bits, in a third of the operations:
+    /// their digits are the significand of a number from 1 to 2.
+    #[inline(always)]
+    fn doubles<S: Register>(&self, first: u32, slot: u32, to: &mut [S::Element]) {
+        let (high, low) = (self.table(slot, Stream::Draws), self.table(slot, Stream::DrawsLow));
+        let shared = 1f64.to_bits() | significand(higher(high, first), higher(low, first));
+        let table = &self.significands[slot as usize * Self::LOWEST..][..Self::LOWEST];
+        let heads = [shared ^ table[0], shared ^ table[1], shared ^ table[2], shared ^ table[3]];
+        let blocks = table[Self::place(first, 0)..].chunks_exact(S::LANES);
+        for (blocks, pack) in blocks.zip(to.chunks_exact_mut(4 * S::LANES)) {
+            let mut lanes = [S::Element::default(); 64];
+            for register in 0..4 {
+                for lane in 0..S::LANES {
+                    lanes[register * S::LANES + lane] =
+                        Element::narrow(f64::from_bits(heads[register] ^ blocks[lane]));
+                }
+            }
+            (Pack::<S, 4>::load(&lanes) - 1.0).store(pack);
+        }
+    }
+
     /// The words in `slot` of this many blocks from `first` on, which share their higher groups of bits.
     #[inline(always)]
     fn words_of(&self, first: u32, count: usize, slot: u32) -> [Words<'_>; 2] {
         let mut both: [Words<'_>; 2] = [([0; 4], &[]); 2];
         for (words, stream) in both.iter_mut().zip([Stream::Draws, Stream::DrawsLow]) {
-            let (table, mut high) = (self.table(slot, stream), 0);
-            for group in 1..Self::GROUPS {
-                high ^= table[Self::place(first, group)];
-            }
+            let table = self.table(slot, stream);
+            let high = higher(table, first);
             let heads = [high ^ table[0], high ^ table[1], high ^ table[2], high ^ table[3]];
             *words = (heads, &table[Self::place(first, 0)..][..count]);
         }
         both
     }
+}
+
+/// The word in `table` for all groups of the bits of `block` but the lowest.
+#[inline(always)]
+fn higher(table: &[u32], block: u32) -> u32 {
+    let mut word = 0;
+    for group in 1..Sobol::GROUPS {
+        word ^= table[Sobol::place(block, group)];
+    }
+    word
 }
 
 /// A word for each point of a block and one for each block, whose exclusive or is a point's.
@@ -214,24 +239,4 @@ fn numbers<S: Register>(words: &[Words<'_>; 2], at: usize, draw: Draw) -> Pack<S
             if part.offset == 0.0 { term } else { term + part.offset }.mul_add(part.scale, value);
     }
     value
-}
-
-/// The same for uniform draws in f64, in a third of the operations: their digits are the significand
-/// of a number from 1 to 2.
-#[inline(always)]
-fn doubles<S: Register>([high, low]: [[u32; 4]; 2], blocks: &[u64], to: &mut [S::Element]) {
-    let mut heads = [1f64.to_bits(); 4];
-    for register in 0..4 {
-        heads[register] |= significand(high[register], low[register]);
-    }
-    for (blocks, pack) in blocks.chunks_exact(S::LANES).zip(to.chunks_exact_mut(4 * S::LANES)) {
-        let mut lanes = [S::Element::default(); 64];
-        for register in 0..4 {
-            for lane in 0..S::LANES {
-                lanes[register * S::LANES + lane] =
-                    Element::narrow(f64::from_bits(heads[register] ^ blocks[lane]));
-            }
-        }
-        (Pack::<S, 4>::load(&lanes) - 1.0).store(pack);
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::few::ACROSS;
 use super::field::Pusher;
 use super::watch::{HARD, is_unresolved};
 use super::{Buffer, Health, Seating, Stage, Stages};
@@ -160,10 +161,8 @@ impl<E: Element> Packing<E> {
             }
             return;
         }
-        // Three registers at a time, as a small system in three dimensions has, share each factor.
-        let whole = self.length - self.length % (3 * S::LANES);
         macro_rules! sum {
-            ($registers:literal, $elements:expr) => {
+            ($registers:expr, $elements:expr) => {
                 for at in $elements.step_by($registers * S::LANES) {
                     let mut sum = match base {
                         Some(base) => {
@@ -179,6 +178,12 @@ impl<E: Element> Packing<E> {
                 }
             };
         }
+        // The registers of a whole pack of systems share each factor.
+        if self.across && self.dimension == 3 {
+            return sum!({ 3 * ACROSS }, (0..self.length));
+        }
+        // So do three at a time, as a small system in three dimensions has.
+        let whole = self.length - self.length % (3 * S::LANES);
         sum!(3, (0..whole));
         sum!(1, (whole..self.length));
     }

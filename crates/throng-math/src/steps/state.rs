@@ -118,6 +118,12 @@ impl<E: Precise> State<E> {
         matches!(self.force, Force::Few(..))
     }
 
+    /// Whether each lane holds a system of its own.
+    #[cfg(test)]
+    pub(super) fn is_across(&self) -> bool {
+        self.packing.across
+    }
+
     /// How often lists of neighbours have been made.
     #[cfg(test)]
     pub(super) fn makings(&self) -> u64 {

@@ -167,6 +167,16 @@ proptest! {
 }
 
 #[test]
+fn sums_over_whole_packs_of_systems_match_a_plain_loop() {
+    let case = Case::new(70, 5, 3, false, 1);
+    for isa in Isa::available() {
+        assert!(case.state::<f32>(isa, vec![case.pull::<true>(1.0, 1.0)]).is_across());
+    }
+    case.check::<f64>(true, 1e-13);
+    case.check::<f32>(true, 5e-6);
+}
+
+#[test]
 fn every_seating_notices_a_body_out_of_reach_or_not_finite() {
     for (systems, each, period, chunked) in
         [(1, 5, 1, true), (70, 3, 1, true), (1, 700, 100, true), (1, 100, 1, false)]

@@ -23,7 +23,7 @@ use rayon::prelude::*;
 
 use super::strength::{Precise, prefers_compiled};
 use super::{Pull, Seating};
-use crate::lanes::{self, Aligned, Isa, Register};
+use crate::lanes::{self, Aligned, Element, Isa, Register};
 use crate::program::Trace;
 
 /// A [`Pull`] over the lists.
@@ -239,19 +239,32 @@ impl<E: Precise> Neighbours<E> {
     /// Adds the sums to the rows of `to`, each times its own factor in one term.
     fn hand_out<S: Register<Element = E>>(&self, term: usize, to: &mut [E]) {
         let (Term { pull, own_factors, .. }, sums) = (&self.terms[term], &*self.sums);
-        let (dimension, lanes) = (pull.layout.dimension, S::LANES);
+        let dimension = pull.layout.dimension;
         let shares = to.par_chunks_mut(dimension * 4096).zip(self.lists.slots.par_chunks(4096));
         shares.enumerate().for_each(|(index, (rows, slots))| {
-            for (body, (row, &slot)) in
-                (index * 4096..).zip(rows.chunks_exact_mut(dimension).zip(slots))
-            {
-                let factor = own_factors.as_ref().map_or(E::narrow(1.0), |all| all[body]);
-                let slot = slot as usize;
-                let sums = &sums[slot / lanes * 3 * lanes + slot % lanes..][..=2 * lanes];
-                for (axis, total) in row.iter_mut().enumerate().take(3) {
-                    *total = *total + sums[axis * lanes] * factor;
-                }
+            let own_factors = own_factors.as_ref().map(|all| &all[index * 4096..][..slots.len()]);
+            // A row of a constant length is no loop.
+            match dimension {
+                1 => add_rows::<S, 1>(sums, slots, own_factors, rows),
+                2 => add_rows::<S, 2>(sums, slots, own_factors, rows),
+                _ => add_rows::<S, 3>(sums, slots, own_factors, rows),
             }
         });
+    }
+}
+
+/// Adds to each of the `rows` the sums in its own of `slots`, times its own of any `factors`.
+fn add_rows<S: Register, const D: usize>(
+    sums: &[S::Element],
+    slots: &[u32],
+    factors: Option<&[S::Element]>,
+    rows: &mut [S::Element],
+) {
+    for (body, (row, &slot)) in rows.as_chunks_mut::<D>().0.iter_mut().zip(slots).enumerate() {
+        let (factor, slot) = (factors.map_or(Element::narrow(1.0), |all| all[body]), slot as usize);
+        let sums = &sums[slot / S::LANES * 3 * S::LANES + slot % S::LANES..][..=2 * S::LANES];
+        for (axis, total) in row.iter_mut().enumerate() {
+            *total = *total + sums[axis * S::LANES] * factor;
+        }
     }
 }

@@ -126,7 +126,9 @@ impl<E: Precise> Passes<'_, E> {
                 }
                 x.store(&mut row[axis * lanes..]);
             }
-            S::load(&columns[first..]).store(&mut row[3 * lanes..]);
+            if self.term.is_weighted {
+                S::load(&columns[first..]).store(&mut row[3 * lanes..]);
+            }
             for column in 0..self.term.values() {
                 S::load(&columns[(1 + column) * slots + first..])
                     .store(&mut scratch.values[column * chunk + at * lanes..]);

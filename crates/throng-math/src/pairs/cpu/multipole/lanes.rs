@@ -10,6 +10,9 @@ use super::series::{self, BATCH, Series};
 use super::tree::TARGETS;
 use crate::lanes::{Element, Register, WithRegister};
 
+/// The lanes of the widest register.
+const MAX_LANES: usize = 8;
+
 /// Some points, an axis at a time. Places past the last hold 0.
 pub(super) type Columns = [[f64; TARGETS]; 3];
 
@@ -66,7 +69,7 @@ impl Basis<'_> {
                     derivatives: zeros(basis.derivatives.len().next_power_of_two()),
                     moments: zeros(terms),
                     sums: zeros(terms + SIDE_BY_SIDE),
-                    gathered: vec![0.0; terms * S::LANES],
+                    zeros: vec![0.0; terms],
                 })
             }
         }
@@ -80,7 +83,8 @@ struct OnLanes<'a, S> {
     derivatives: Vec<S>,
     moments: Vec<S>,
     sums: Vec<S>,
-    gathered: Vec<f64>,
+    /// The moments of a point, and of a spare lane.
+    zeros: Vec<f64>,
 }
 
 /// The numbers of a batch of meetings, a row for each kind.
@@ -163,24 +167,21 @@ impl<S: Register<Element = f64>> OnLanes<'_, S> {
     #[inline(always)]
     fn collect(&mut self, meetings: &[Meeting<'_>], degree: usize, ratio: S) {
         let below = &self.basis.kept.below;
-        let gathered = &mut self.gathered[..below[degree + 1] * S::LANES];
-        for lane in 0..S::LANES {
-            let (weight, moments) =
-                meetings.get(lane).map_or((0.0, &[][..]), |m| (m.weight, m.moments));
-            gathered[lane] = weight;
-            // A lane without moments has no weight or no radius, so what is left in it does not count.
-            let (rows, lane) = (&mut gathered[S::LANES..], lane % S::LANES);
-            for term in 0..moments.len().min(rows.len() / S::LANES) {
-                rows[term * S::LANES + lane] = moments[term];
-            }
+        let length = below[degree + 1] - 1;
+        let (mut values, mut rows) = ([0.0; MAX_LANES], [&self.zeros[..length]; MAX_LANES]);
+        for (lane, meeting) in meetings.iter().enumerate().take(S::LANES) {
+            values[lane] = meeting.weight;
+            rows[lane] = meeting.moments.get(..length).unwrap_or(rows[lane]);
         }
-        let lanes = S::load(&[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-        let mut factor =
-            S::select(lanes.lower(S::splat(meetings.len() as f64)), S::splat(1.0), S::splat(0.0));
-        for terms in below[..degree + 2].windows(2) {
-            let rows = gathered[terms[0] * S::LANES..].chunks_exact(S::LANES);
-            for (moment, row) in self.moments[terms[0]..terms[1]].iter_mut().zip(rows) {
-                *moment = S::load(row).mul(factor);
+        self.moments[0] = S::load(&values);
+        // A term of all lanes at a time, so that their reads from memory overlap.
+        let mut factor = ratio;
+        for terms in below[1..degree + 2].windows(2) {
+            for (moment, term) in self.moments[terms[0]..terms[1]].iter_mut().zip(terms[0] - 1..) {
+                for lane in 0..S::LANES {
+                    values[lane] = rows[lane][..length][term];
+                }
+                *moment = S::load(&values).mul(factor);
             }
             factor = factor.mul(ratio);
         }

@@ -37,6 +37,24 @@ pub(super) struct Remainders {
     errors: Vec<[Errors; REACHES]>,
 }
 
+/// What a series has to cover.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    /// The squared distance that it is about, and how far it must reach from there at the most.
+    pub squared: f64,
+    pub reach: f64,
+    /// That reach and the usual one, in whole steps.
+    steps: [u32; 2],
+}
+
+impl Span {
+    #[inline(always)]
+    pub(super) fn new(squared: f64, [reach, usual]: [f64; 2]) -> Self {
+        let unit = 1.0 / (STEP * squared.sqrt());
+        Self { squared, reach, steps: [(reach * unit) as u32, (usual * unit) as u32] }
+    }
+}
+
 fn node(squared: f64) -> usize {
     (squared.to_bits() >> FINE_BITS) as usize
 }
@@ -197,15 +215,10 @@ impl Remainders {
         }
     }
 
-    /// The errors for a source of weight 1 of a series about this `squared` distance that must
-    /// `reach` each of these lengths, unless that is too far.
+    /// The errors for a source of weight 1 of a series over this `span`, unless that is too far.
     #[inline(always)]
-    pub(super) fn errors(&self, squared: f64, reach: [f64; 2]) -> Option<[&Errors; 2]> {
-        let (unit, all) = (
-            1.0 / (STEP * squared.sqrt()),
-            self.errors.get(node(squared).wrapping_sub(self.first))?,
-        );
-        let [most, usual] = reach.map(|reach| (reach * unit) as u32 as usize);
-        Some([all.get(most)?, all.get(usual)?])
+    pub(super) fn errors(&self, span: &Span) -> Option<[&Errors; 2]> {
+        let all = self.errors.get(node(span.squared).wrapping_sub(self.first))?;
+        Some([all.get(span.steps[0] as usize)?, all.get(span.steps[1] as usize)?])
     }
 }

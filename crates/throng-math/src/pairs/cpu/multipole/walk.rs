@@ -7,7 +7,7 @@ use super::basis::Basis;
 use super::lanes::{Arithmetic, Meeting};
 use super::near::Near;
 use super::powers::MAX_ORDER;
-use super::remainders::{LEVEL_OF_ONE, Remainders, level};
+use super::remainders::{LEVEL_OF_ONE, Remainders, Span, level};
 use super::scales::Scale;
 use super::sources::Sources;
 use super::tree::{Cell, PARALLEL, TARGETS, Tree, square};
@@ -35,6 +35,8 @@ pub(super) struct Walk<'a, E> {
 struct Scratch<'a, E> {
     arithmetic: Box<dyn Arithmetic + 'a>,
     near: Near<'a, E>,
+    /// For each source of a cell, its span, the level of the weight that it answers for, and its second half.
+    spans: Vec<(Span, i32, u32)>,
     /// The sources of each order, and then all of them in falling order.
     by_order: [Vec<u32>; MAX_ORDER + 1],
     meetings: Vec<Meeting<'a>>,
@@ -56,23 +58,21 @@ impl<'a, E: Form> Walk<'a, E> {
     }
 
     fn scratch(&self) -> Scratch<'a, E> {
-        let (by_order, meetings, singly) = Default::default();
+        let (spans, by_order, meetings, singly) = Default::default();
         let (arithmetic, near) = (self.basis.arithmetic(), Near::new(self.problem));
-        Scratch { arithmetic, near, by_order, meetings, singly }
+        Scratch { arithmetic, near, spans, by_order, meetings, singly }
     }
 
-    /// What a `source` needs at this `squared` distance, with a series that has to `reach` so far at the most,
-    /// and so far as a rule. The target's softenings have this `spread`.
+    /// What a `source` needs for a series over this `span`. The target's softenings have this `spread`.
     #[inline(always)]
     fn judge(
         &self,
         (source, weight): (&Cell, i32),
-        squared: f64,
-        reach: [f64; 2],
+        span: Span,
         spread: f64,
         budget: i32,
     ) -> Verdict {
-        let Some([worst, errors]) = self.remainders.errors(squared, reach) else {
+        let Some([worst, errors]) = self.remainders.errors(&span) else {
             return Verdict::TooNear;
         };
         let budget = (budget - weight).clamp(-1, level(f64::MAX) - 1) as i16;
@@ -82,7 +82,7 @@ impl<'a, E: Form> Walk<'a, E> {
         // The softenings in a cell are all taken as one.
         let spread = spread + source.spread;
         if spread > 0.0 {
-            let share = 4.0 * spread / (squared.sqrt() - reach[0]).powi(2);
+            let share = 4.0 * spread / (span.squared.sqrt() - span.reach).powi(2);
             if i32::from(worst[0]) + level(share) - LEVEL_OF_ONE > budget.into() {
                 return Verdict::TooNear;
             }
@@ -113,24 +113,28 @@ impl<'a, E: Form> Walk<'a, E> {
         if is_pack {
             scratch.near.start(self.targets, target.rows());
         }
+        let measure = |&(source, inherited): &Listed| {
+            let (cell, weight) = self.sources.get(source);
+            let reach = [target.radius + cell.radius, USUAL * target.radius + weight.reach];
+            let span = Span::new(square(target.from(cell.centre)), reach);
+            (span, inherited.max(weight.level()), cell.second)
+        };
+        scratch.spans.clear();
         let mut next = 0;
         while let Some(&(source, inherited)) = sources.get(next) {
+            // Verdicts are never predicted. In a loop without them, the roots and the reads from memory overlap.
+            if next == scratch.spans.len() {
+                scratch.spans.extend(sources[next..].iter().map(measure));
+            }
+            let ((cell, weight), (span, heavy, second)) =
+                (self.sources.get(source), scratch.spans[next]);
             next += 1;
-            let (cell, weight) = self.sources.get(source);
-            let heavy = inherited.max(weight.level());
             // The parts of a cell that is much smaller than the target err alike, so each answers for the whole.
             let whole = if cell.radius < 0.5 * target.radius { heavy } else { i32::MIN };
-            let halves = [(source + 1, whole), (source + cell.second, whole)];
-            let (offset, count) =
-                (target.from(cell.centre), if cell.is_point() { 1 } else { cell.count });
-            let opens = cell.second > 0 && count > 1;
-            match self.judge(
-                (&cell, heavy),
-                square(offset),
-                [target.radius + cell.radius, USUAL * target.radius + weight.reach],
-                target.spread,
-                budget,
-            ) {
+            let halves = [(source + 1, whole), (source + second, whole)];
+            let count = if cell.is_point() { 1 } else { cell.count };
+            let opens = second > 0 && count > 1;
+            match self.judge((&cell, heavy), span, target.spread, budget) {
                 Verdict::Negligible => continue,
                 Verdict::Series(order)
                     if !is_pack || count * target.count > self.costs[order][0] =>
@@ -154,13 +158,16 @@ impl<'a, E: Form> Walk<'a, E> {
                     continue;
                 }
                 Verdict::TooNear if opens => {
+                    let offset = target.from(cell.centre);
                     let gaps =
                         [0, 1, 2].map(|axis| (offset[axis].abs() - target.half[axis]).max(0.0));
                     let singly = match cell.radius < target.radius && count > TARGETS as u32 {
                         true => self.judge(
                             (&cell, weight.level()),
-                            square(gaps),
-                            [cell.radius, weight.reach.max(USUAL * cell.radius)],
+                            Span::new(
+                                square(gaps),
+                                [cell.radius, weight.reach.max(USUAL * cell.radius)],
+                            ),
                             0.0,
                             budget,
                         ),

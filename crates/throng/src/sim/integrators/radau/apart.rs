@@ -116,10 +116,10 @@ pub(crate) fn travel(
         let each = length / count;
         for (system, one) in travellers.iter_mut().enumerate().filter(|(_, one)| one.is_moving()) {
             let dt = steps[system];
-            let components = |at: usize| {
-                [0, 1, 2, 3]
-                    .map(|order| values[order * length + system * each + at] * FACTORIALS[order])
+            let term = |order: usize, at: usize| {
+                values[order * length + system * each + at] * FACTORIALS[order]
             };
+            let components = |at: usize| [term(0, at), term(1, at), term(2, at), term(3, at)];
             let (factor, body) = sizes[system].map_or((RETREAT, 0), |size| {
                 control.factor(dt, ([each, conditions.dimension], size), components)
             });

@@ -61,16 +61,22 @@ impl Control {
         components: impl Fn(usize) -> [f64; 4],
     ) -> (f64, usize) {
         let (unit, blur) = (size.recip(), AT_END.1.map(|total| 4.0 * self.round_off * total));
-        let of_body = |body: usize| {
+        let mut least = (f64::INFINITY, None);
+        for body in 0..length / dimension {
             let mut squares = [0.0; 4];
-            for components in (body * dimension..(body + 1) * dimension).map(&components) {
-                (0..4).for_each(|order| squares[order] += (components[order] * unit).powi(2));
+            for at in body * dimension..(body + 1) * dimension {
+                for (square, component) in squares.iter_mut().zip(components(at)) {
+                    *square += (component * unit).powi(2);
+                }
             }
-            Some((squared_timescale(squares.map(f64::sqrt), blur)?, body))
-        };
-        match (0..length / dimension).filter_map(of_body).min_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((squared, body)) => (squared.sqrt() * self.share, body),
-            None => (if dt.abs() < self.endless { GROWTH } else { 1.0 }, 0),
+            let squared = squared_timescale(squares, blur);
+            if squared < least.0 {
+                least = (squared, Some(body));
+            }
+        }
+        match least {
+            (squared, Some(body)) => (squared.sqrt() * self.share, body),
+            (_, None) => (if dt.abs() < self.endless { GROWTH } else { 1.0 }, 0),
         }
     }
 }
@@ -105,9 +111,10 @@ static AT_END: LazyLock<([Weights; 4], [f64; 4])> = LazyLock::new(|| {
     (weights, weights.map(|weights| weights.iter().map(|weight| weight.abs()).sum()))
 });
 
-/// The largest absolute value of some finite ones. Their bits are in the same order as they are.
+/// The largest absolute value of some finite ones. `f64::max` would spend most of its time on NaN.
+#[inline]
 pub(super) fn largest(values: &[f64]) -> f64 {
-    f64::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0))
+    values.iter().fold(0.0, |most, value| if most > value.abs() { most } else { value.abs() })
 }
 
 /// Component `at` of the accelerations at the end of a step, and three derivatives. `values` is those
@@ -120,15 +127,19 @@ pub(super) fn at_end(values: &[f64], length: usize, at: usize) -> [f64; 4] {
     components
 }
 
-/// The square of the time over which an acceleration changes, in steps, from the `sizes` of it and
-/// three derivatives. There is none if no change stands out from the `blur` that round-off gives each.
-fn squared_timescale(sizes: [f64; 4], blur: [f64; 4]) -> Option<f64> {
-    let [least, most] = [-1.0, 1.0]
-        .map(|sign| [0, 1, 2, 3].map(|order| (sizes[order] + sign * blur[order]).max(0.0)));
+/// The square of the time over which an acceleration changes, in steps, from the `squares` of it and
+/// three derivatives. It is not finite if no change stands out from the `blur` that round-off gives each.
+#[inline]
+fn squared_timescale(squares: [f64; 4], blur: [f64; 4]) -> f64 {
+    // This runs for every body in every step, and `array::map` would be a call that is not inlined.
+    let [mut least, mut most] = [[0.0; 4]; 2];
+    for order in 0..4 {
+        let size = squares[order].sqrt();
+        least[order] = (size - blur[order]).max(0.0);
+        most[order] = (size + blur[order]).max(0.0);
+    }
     // The rule of Pham, Rein and Spiegel stalls where an acceleration passes through 0, and
     // Aarseth's where round-off swamps the third derivative. On an orbit the two agree.
     let curvature = least[0] * least[2] + least[1] * least[1];
-    let squared = (2.0 * most[0] * most[0] / curvature)
-        .max(curvature / (most[1] * most[3] + most[2] * most[2]));
-    squared.is_finite().then_some(squared)
+    (2.0 * most[0] * most[0] / curvature).max(curvature / (most[1] * most[3] + most[2] * most[2]))
 }
