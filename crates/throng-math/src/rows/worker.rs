@@ -138,13 +138,15 @@ impl<'a, S: Register<Element: Precise>> Worker<'a, S> {
 
     /// Writes the one output of `rows` into `to`, straight from the formula where it can.
     pub(super) fn fill(&mut self, rows: Range<u64>, to: &mut [S::Element]) {
+        let place = |row: u64| (row - rows.start) as usize;
         for block in chunks(rows.clone(), self.length as u64) {
-            let to =
-                &mut to[(block.start - rows.start) as usize..(block.end - rows.start) as usize];
-            if self.draws || to.len() < self.length {
-                self.run(block, true, |outputs| to.copy_from_slice(outputs.get(0)));
+            if self.draws || block.end - block.start < self.length as u64 {
+                // Draws cut blocks at round numbers of samples, so this one may come in two parts.
+                self.run(block, true, |outputs| {
+                    to[place(outputs.first)..][..outputs.count].copy_from_slice(outputs.get(0))
+                });
             } else {
-                self.evaluate(&block, Some(to));
+                self.evaluate(&block, Some(&mut to[place(block.start)..place(block.end)]));
             }
         }
     }
