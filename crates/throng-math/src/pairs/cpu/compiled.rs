@@ -16,6 +16,9 @@ use crate::real::{Real, Sink, sealed::Sealed};
 const MAX_PARAMETERS: usize = 16;
 /// The sums that stay in registers beside the targets' positions. Any others get a pass of their own.
 pub(super) const SUMS_A_PASS: usize = 3;
+/// Whether two dimensions have loops too. A debug build interprets them, which halves the loops that
+/// it compiles and gives the same bits.
+const FLAT: bool = cfg!(any(test, not(debug_assertions)));
 
 impl<T: Term> Compiled for T {
     fn id(&self) -> &'static str {
@@ -24,7 +27,7 @@ impl<T: Term> Compiled for T {
 
     fn covers(&self, layout: Layout, outputs: usize) -> bool {
         T::Formula::COMPILES
-            && matches!(layout.dimension, 2 | 3)
+            && (layout.dimension == 3 || FLAT && layout.dimension == 2)
             && layout.values.iter().all(|&values| values <= MAX_COMPILED)
             && (layout.values[1] == 0 || !T::Formula::RADIAL)
             && layout.extras[1] == T::EXTRAS
@@ -61,15 +64,23 @@ impl<T: Term, E: Element> WithRegister<E> for Run<'_, '_, T, E> {
 }
 
 fn specialise<S: Register, T: Term, const U: usize>(term: &T, tile: &mut Tile<'_, S::Element>) {
-    let flat = tile.problem.layout.dimension == 2;
+    if tile.problem.layout.dimension == 3 {
+        by_fold::<S, T, U, 3>(term, tile)
+    } else if const { FLAT } {
+        by_fold::<S, T, U, 2>(term, tile)
+    } else {
+        unreachable!("`covers` leaves these to the interpreter");
+    }
+}
+
+fn by_fold<S: Register, T: Term, const U: usize, const D: usize>(
+    term: &T,
+    tile: &mut Tile<'_, S::Element>,
+) {
     if !matches!(tile.fold, Fold::Mutual(..)) {
-        if flat {
-            run::<S, T, U, 2, false>(term, tile)
-        } else {
-            run::<S, T, U, 3, false>(term, tile)
-        }
+        run::<S, T, U, D, false>(term, tile)
     } else if const { T::MUTUAL } {
-        if flat { run::<S, T, U, 2, true>(term, tile) } else { run::<S, T, U, 3, true>(term, tile) }
+        run::<S, T, U, D, true>(term, tile)
     }
 }
 

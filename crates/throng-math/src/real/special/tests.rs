@@ -84,17 +84,20 @@ impl<E: Element> WithRegister<E> for Apply<'_> {
             values.resize(values.len().next_multiple_of(S::LANES), E::narrow(0.25));
             values
         });
-        S::vectorize(
-            #[inline(always)]
-            || {
-                for at in (0..first.len()).step_by(S::LANES) {
-                    let (a, b) = (Pack::<S, 1>::load(&first[at..]), Pack::load(&second[at..]));
-                    self.0.apply(a, b, E::DOUBLE).store(&mut first[at..]);
-                }
-            },
-        );
+        for (a, b) in first.chunks_mut(S::LANES).zip(second.chunks(S::LANES)) {
+            apply_once::<S>(self.0, a, b);
+        }
         first[..self.1.len()].iter().map(|&value| value.into()).collect()
     }
+}
+
+/// Inside a loop, these functions would take minutes to compile.
+#[inline(never)]
+fn apply_once<S: Register>(function: Function, a: &mut [S::Element], b: &[S::Element]) {
+    S::vectorize(
+        #[inline(always)]
+        || function.apply(Pack::<S, 1>::load(a), Pack::load(b), S::Element::DOUBLE).store(a),
+    );
 }
 
 /// The machine epsilon, the least normal number and the largest finite one.
