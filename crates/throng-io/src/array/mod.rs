@@ -24,7 +24,8 @@ pub use npz::Npz;
 pub use safetensors::read_safetensors;
 pub use storage::Storage;
 pub use table::{
-    Lists, Rule, TableFile, Wanted, common, find_column, index_notice, matching, open_table, plain_label,
+    Lists, Rule, TableFile, Wanted, common, find_column, index_notice, matching, open_table,
+    plain_label,
 };
 pub use words::Words;
 

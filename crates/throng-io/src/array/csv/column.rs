@@ -51,7 +51,10 @@ impl Column {
                 *values = Values::Broken((line, cause))
             }
             (values, _, Err(cause)) => {
-                *values = Values::Broken((line, format!("{cause}; correct it, or if these are labels, {CLASSES}")))
+                *values = Values::Broken((
+                    line,
+                    format!("{cause}; correct it, or if these are labels, {CLASSES}"),
+                ))
             }
             (values, _, Ok(value)) if value.is_infinite() && cell.contains(char::is_numeric) => {
                 let cause = format!("{} is not a number that f64 can hold", quoted(cell));

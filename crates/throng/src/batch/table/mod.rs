@@ -6,7 +6,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use throng_io::array::{Rule, TableFile, find_column, index_notice, matching, open_table, plain_label};
+use throng_io::array::{
+    Rule, TableFile, find_column, index_notice, matching, open_table, plain_label,
+};
 
 use self::selection::Selection;
 use super::{Csv, Ragged, Shards};
@@ -189,7 +191,9 @@ impl Table {
         let index = |&at: &usize| Some((&self.names[at], index_notice(&self.names, at)?));
         if let Some((name, notice)) = kept.iter().find_map(index) {
             let file = self.files.iter().flatten().find(|file| file.names().contains(name));
-            return Err(FileError::invalid(file.map_or(self.path(), |file| file.path()), notice).into());
+            return Err(
+                FileError::invalid(file.map_or(self.path(), |file| file.path()), notice).into()
+            );
         }
         Selection::new(self, kept).shards(false)
     }
