@@ -38,17 +38,6 @@ def torch_index_select(width: int, size: int, rows: int) -> Trial[float]:
     return _trial(*table, epoch)
 
 
-def torch_loader(width: int, size: int, rows: int) -> Trial[float]:
-    require("torch")
-    import torch
-    from torch.utils.data import DataLoader, TensorDataset
-
-    table = _table(rows, width)
-    dataset = TensorDataset(*map(torch.from_numpy, table))
-    loader = DataLoader(dataset, batch_size=size, shuffle=True)
-    return _trial(*table, lambda: loader)
-
-
 def _table(rows: int, width: int) -> tuple[Array, Array]:
     features = np.random.default_rng(1).random((rows, width), np.float32)
     # Each row carries its index, so that the check can tell where it came from.

@@ -52,7 +52,7 @@ def every_job() -> Iterator[Job]:
     yield Job(f"gaussian-closure/f32/{n}", "pairs", n, 512, {"KeOps": keops})
 
     n = 200_000_000
-    yield Job(f"pi/f32/{n}", "samples", n, 200_000, {"C": pi.with_c, "NumPy": pi.with_numpy})
+    yield Job(f"pi/f32/{n}", "samples", n, 200_000, {"C": pi.with_c})
 
     for make, unit, n, quick, vectorised in [
         (row_peers.options, "options", 10_000_000, 100_000, "options"),
@@ -84,7 +84,6 @@ def every_job() -> Iterator[Job]:
         loaders: dict[str, Callable[[int], Trial[Any]]] = {
             "NumPy take": partial(batches.numpy_take, width, size),
             "PyTorch index_select": partial(batches.torch_index_select, width, size),
-            "PyTorch DataLoader": partial(batches.torch_loader, width, size),
         }
         yield Job(f"batches/{rows}x{width}/{size}", "rows", rows, 3000, loaders)
 
