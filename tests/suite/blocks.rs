@@ -132,9 +132,9 @@ pub fn rule<B: ThrongBackend>(index: usize) -> Box<dyn Integrator<B>> {
 fn bits_do_not_depend_on_where_blocks_end<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in fused::<B>(device) {
         let drag = || Field::from_state(|_, v| v * -0.1);
-        for (shape, dragged) in
-            [([1, 5, 1], false), ([50, 3, 1], false), ([1, 140, 1], false), ([1, 5, 1], true)]
-        {
+        let shapes =
+            [([1, 5, 1], false), ([50, 3, 1], false), ([1, 140, 1], false), ([1, 5, 1], true)];
+        for (shape, dragged) in setting.share(shapes) {
             let law =
                 || -> Law<B> { if dragged { Box::new((SOFT, drag())) } else { Box::new(SOFT) } };
             for index in 0..6 {

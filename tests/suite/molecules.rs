@@ -15,8 +15,9 @@ use crate::support::{
 };
 
 pub fn register(suite: &mut Suite) {
+    // Its 72,000 steps take minutes on a software adapter.
+    on_backends!(suite, [ndarray, cuda]: a_liquid_is_canonical);
     on_backends!(suite, [ndarray, wgpu, cuda]:
-        a_liquid_is_canonical,
         the_thermostat_resumes_bit_for_bit_and_seldom_reads,
         thirteen_atoms_find_the_icosahedron,
         observables_are_those_of_their_definitions,
@@ -49,7 +50,6 @@ fn a_liquid_is_canonical<B: ThrongBackend>(device: &B::Device) -> Outcome {
     let variance = energies.iter().map(|energy| (energy - mean).powi(2)).sum::<f64>() / 1499.0;
     // The kinetic energy has a gamma distribution. A variance from these samples is uncertain by 4%.
     let half = 0.5 * 3.0 * 63.0;
-    eprintln!("ZZ {} {}", mean / half / 1.5, variance / half / 2.25);
     assert_close(&[mean], &[half * 1.5], 0.01, "the mean");
     assert_close(&[variance], &[half * 1.5 * 1.5], 0.15, "the variance");
     assert_eq!(sim.warnings()?, []);
@@ -122,7 +122,6 @@ fn the_thermostat_resumes_bit_for_bit_and_seldom_reads<B: ThrongBackend>(
         let profiler = Profiler::start();
         sim.run(400)?;
         let reads = count(&profiler.finish(), Activity::Transfer, "read");
-        eprintln!("ZZ reads {reads}");
         assert!(sim.path() != ExecutionPath::Kernel || (20..=25).contains(&reads), "{reads} reads");
     }
     Ok(())

@@ -19,9 +19,10 @@ pub fn register(suite: &mut Suite) {
         streams_are_pinned,
         genz_integrals,
         sums_stay_accurate,
-        loops_and_failures,
-        luck_does_not_meet_a_target
+        loops_and_failures
     );
+    // When to stop is decided on the host.
+    on_backends!(suite, [ndarray, cuda]: luck_does_not_meet_a_target);
     on_backends!(suite, [cuda_fusion]: streams_are_pinned);
     once!(suite, a_narrow_peak_is_found, few_samples_are_told_from_many, a_copy_keeps_its_caution);
     once!(suite, intervals_cover_the_truth, runs_merge_and_stop, past_two_to_the_32, keys);

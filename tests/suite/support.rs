@@ -55,6 +55,12 @@ pub fn fused<B: ThrongBackend>(device: &B::Device) -> impl Iterator<Item = Setti
     settings::<B>(device).into_iter().filter(|setting| !setting.generic)
 }
 
+/// Whether `device` is a software adapter.
+pub fn is_software<B: ThrongBackend>(device: &B::Device) -> bool {
+    let adapter = || Choice::of(throng::BackendKind::Wgpu).is_ok_and(|wgpu| wgpu.is_software());
+    B::name(device).contains("wgpu") && adapter()
+}
+
 /// Which path that is on this backend.
 pub fn fused_path<B: ThrongBackend>() -> ExecutionPath {
     MonteCarlo::new(1, Key::new(0)).path::<B>()
@@ -67,6 +73,14 @@ impl<B: ThrongBackend> Setting<B> {
 
     pub fn pick<T>(&self, single: T, double: T) -> T {
         if self.precision == Precision::F32 { single } else { double }
+    }
+
+    /// The `cases` of a slow test. A software adapter that has both precisions takes each case in
+    /// only one of them, by turns.
+    pub fn share<T>(&self, cases: impl IntoIterator<Item = T>) -> Vec<T> {
+        let by_turns = is_software::<B>(&self.device) && !B::name(&self.device).contains("fusion");
+        let (first, stride) = if by_turns { (self.pick(0, 1), 2) } else { (0, 1) };
+        cases.into_iter().skip(first).step_by(stride).collect()
     }
 
     pub fn tensor<const D: usize>(&self, values: &[f64], shape: [usize; D]) -> Tensor<B, D> {

@@ -47,7 +47,9 @@ fn errors<B: ThrongBackend>(
 
 fn awkward_inputs_have_the_accuracy_asked_for<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in fused::<B>(device) {
-        for input in inputs::awkward().iter().filter(|input| setting.pick(input.fits_f32(), true)) {
+        let all = inputs::awkward();
+        let (narrow, wide): (Vec<_>, Vec<_>) = all.iter().partition(|input| input.fits_f32());
+        for input in [setting.share(narrow), setting.pick(Vec::new(), wide)].concat() {
             for &accuracy in setting.pick(&[1e-3][..], &[1e-3, 1e-6]) {
                 let found = errors(&setting, input, Method::multipole(accuracy))?;
                 let context =

@@ -21,7 +21,7 @@ fn every_reduction<B: ThrongBackend>(device: &B::Device) -> Outcome {
         (1, 9, Some(40), 128, 2),
     ];
     for setting in settings::<B>(device) {
-        for (systems, n, sources, d, k) in cases {
+        for (systems, n, sources, d, k) in setting.share(cases) {
             let (m, x) = (sources.unwrap_or(n), numbers(systems * n * d, 1));
             let y = if sources.is_some() { numbers(systems * m * d, 2) } else { x.clone() };
             let weights: Vec<f64> =

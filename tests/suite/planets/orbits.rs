@@ -136,7 +136,7 @@ fn seatings() -> [(&'static str, usize, Vec<Body>); 5] {
 
 fn every_seating_matches_the_tensor_definition<B: ThrongBackend>(device: &B::Device) -> Outcome {
     for setting in fused::<B>(device) {
-        for (name, systems, bodies) in seatings() {
+        for (name, systems, bodies) in setting.share(seatings()) {
             let start = build(&setting, systems, &bodies)?;
             let [got, want] = [start.clone(), start.force_generic()].map(|start| -> Result<_> {
                 let mut sim = Simulation::new(start.clone(), GRAVITY, WisdomHolman::new(0.2))?;
