@@ -63,6 +63,9 @@ impl Words {
             _ if from.is_empty() => return,
             4 => copy::<4>,
             8 => copy::<8>,
+            16 => copy::<16>,
+            32 => copy::<32>,
+            64 => copy::<64>,
             _ => copy::<0>,
         };
         let planes = from

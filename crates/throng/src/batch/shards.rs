@@ -79,8 +79,14 @@ impl<T> Joined<T> {
     /// `rows`, sorted into the parts that have them.
     pub(super) fn picks(&self, rows: &[u64]) -> Result<Vec<Picks>> {
         let (mut all, mut known) = (Vec::<Picks>::new(), vec![u32::MAX; self.parts.len()]);
+        // Parts are mostly as long as the first, and then a product finds them without a search.
+        let per_row = (u64::MAX / self.edges.get(1).unwrap_or(&1)).saturating_add(1);
         for (place, &row) in rows.iter().enumerate() {
-            let (part, own) = self.find(row);
+            let guess = ((u128::from(row) * u128::from(per_row)) >> 64) as usize;
+            let (part, own) = match self.edges.get(guess..) {
+                Some(&[start, end, ..]) if start <= row && row < end => (guess, row - start),
+                _ => self.find(row),
+            };
             let at = known.get_mut(part).ok_or_else(|| {
                 Error::Shape(format!("there are {} rows, and no row {row}", self.rows()))
             })?;

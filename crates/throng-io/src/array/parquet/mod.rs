@@ -26,6 +26,10 @@ const PART: usize = 16 << 20;
 const ABREAST: usize = 16;
 /// About the numbers of those columns that are decoded at a time, which stay in the cache.
 const BLOCK: usize = 1 << 15;
+/// About how many of them are put into rows at a time, which stay in the first-level cache.
+const TILE: usize = 1 << 11;
+/// Rows start at a line of the cache where they can, so that a shuffle fetches fewer lines.
+const LINE: usize = 64;
 
 /// What the footer of a Parquet file says.
 #[derive(Debug)]
@@ -108,12 +112,14 @@ impl Parquet {
         &self,
         group: usize,
         wanted: &[Wanted],
-        width: usize,
-    ) -> Result<Vec<N>, FileError> {
+        scalar: Scalar,
+    ) -> Result<Array, FileError> {
+        let width: usize = wanted.iter().map(|wanted| wanted.width).sum();
         let count = (self.groups[group] as usize).saturating_mul(width);
         let bytes = count.saturating_mul(size_of::<N>());
-        let Some(mut values) =
-            (bytes <= MAX_GROUP).then(|| bytemuck::try_zeroed_vec(count).ok()).flatten()
+        let Some(mut values) = (bytes <= MAX_GROUP)
+            .then(|| bytemuck::try_zeroed_vec::<N>(count + LINE).ok())
+            .flatten()
         else {
             return Err(FileError::invalid(
                 &self.path,
@@ -122,22 +128,24 @@ impl Parquet {
                 ),
             ));
         };
-        if count == 0 {
-            return Ok(values);
-        }
+        let start = values.as_ptr().addr().wrapping_neg() % LINE;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let rows = (count / width).div_ceil((bytes / PART).clamp(1, cores.min(8)));
+        let rows = (self.groups[group] as usize).div_ceil((bytes / PART).clamp(1, cores.min(8)));
         let part = |(at, out): (usize, &mut [N])| {
             self.with_file(group, |file| self.fill(file, (group, at * rows), wanted, width, out))
         };
         std::thread::scope(|scope| {
-            let mut parts = values.chunks_mut(rows * width).enumerate();
+            let mut parts = values[start / size_of::<N>()..][..count]
+                .chunks_mut((rows * width).max(1))
+                .enumerate();
             let own = parts.next();
             let others: Vec<_> = parts.map(|rows| scope.spawn(move || part(rows))).collect();
             own.map_or(Ok(()), part)?;
             others.into_iter().try_for_each(|other| other.join().expect("panics are caught"))
         })?;
-        Ok(values)
+        let array =
+            Array::new(Arc::new(values), start, scalar, vec![self.groups[group] as usize, width]);
+        Ok(array.expect("the values fill the shape").read_from(&self.path))
     }
 
     /// Fills `out` with the rows of a group from `first` on.
@@ -149,31 +157,25 @@ impl Parquet {
         width: usize,
         out: &mut [N],
     ) -> Result<(), Fault> {
-        let (mut start, mut values, mut lengths) = (0, Vec::new(), Vec::new());
+        let (mut start, mut columns, mut lengths) = (0, vec![Vec::new(); ABREAST], Vec::new());
         for band in wanted.chunks(ABREAST) {
             let open = |wanted: &Wanted| self.reader(file, group, wanted.column)?.skipping(first);
             let mut readers = band.iter().map(open).collect::<Result<Vec<_>, _>>()?;
             let across: usize = band.iter().map(|wanted| wanted.width).sum();
             for block in out.chunks_mut((BLOCK / across).max(1) * width) {
-                let (rows, mut at) = (block.len() / width, start);
-                for (reader, wanted) in readers.iter_mut().zip(band) {
+                let rows = block.len() / width;
+                for ((reader, wanted), values) in readers.iter_mut().zip(band).zip(&mut columns) {
                     values.clear();
                     lengths.clear();
-                    reader.numbers(rows, &wanted.rule, &mut values, &mut lengths)?;
+                    reader.numbers(rows, &wanted.rule, values, &mut lengths)?;
                     if let Some(row) = lengths.iter().position(|&length| length != wanted.width) {
                         return Err(reader.fault(row, format!(
                             "the list has {} entries, but the first has {}; `Table::ragged` reads lists of unequal length",
                             lengths[row], wanted.width
                         )));
                     }
-                    let rows = block.chunks_exact_mut(width);
-                    match wanted.width {
-                        1 => rows.zip(&values).for_each(|(row, &value)| row[at] = value),
-                        each => (rows.zip(values.chunks_exact(each)))
-                            .for_each(|(row, list)| row[at..][..each].copy_from_slice(list)),
-                    }
-                    at += wanted.width;
                 }
+                interleave(band, &columns, block, (start, width));
             }
             start += across;
         }
@@ -209,6 +211,28 @@ impl Parquet {
     fn blocks(&self, group: usize) -> impl Iterator<Item = usize> {
         let rows = self.groups[group] as usize;
         (0..rows).step_by(1024).map(move |first| (rows - first).min(1024))
+    }
+}
+
+/// Puts the `columns` of a `band` side by side, from the place `start` on in rows of this `width`.
+fn interleave<N: Number>(
+    band: &[Wanted],
+    columns: &[Vec<N>],
+    out: &mut [N],
+    (start, width): (usize, usize),
+) {
+    let rows = (TILE / width).max(64);
+    for (first, tile) in (0..).step_by(rows).zip(out.chunks_mut(rows * width)) {
+        let mut at = start;
+        for (&Wanted { width: each, .. }, values) in band.iter().zip(columns) {
+            let (rows, values) = (tile.chunks_exact_mut(width), &values[first * each..]);
+            match each {
+                1 => rows.zip(values).for_each(|(row, &value)| row[at] = value),
+                _ => (rows.zip(values.chunks_exact(each)))
+                    .for_each(|(row, list)| row[at..][..each].copy_from_slice(list)),
+            }
+            at += each;
+        }
     }
 }
 
@@ -281,9 +305,7 @@ impl TableFile for Parquet {
     }
 
     fn rows(&self, group: usize, wanted: &[Wanted], scalar: Scalar) -> Result<Array, FileError> {
-        let width = wanted.iter().map(|wanted| wanted.width).sum();
-        let shape = vec![self.groups[group] as usize, width];
-        with_number!(scalar, N => Ok(array_of(self.rows_as::<N>(group, wanted, width)?, scalar, shape, &self.path)))
+        with_number!(scalar, N => self.rows_as::<N>(group, wanted, scalar))
     }
 
     fn lists(&self, group: usize, wanted: &Wanted, scalar: Scalar) -> Result<Lists, FileError> {

@@ -188,16 +188,15 @@ impl Reader {
             (None, reader) => match (reader, self.leaf) {
                 // The commonest types cannot fail, and so convert in loops that vectorise.
                 (ColumnReader::FloatColumnReader(reader), _) => {
-                    out.extend(
-                        self.levels
-                            .read(reader, rows)?
-                            .into_iter()
-                            .map(|value| float(value.into())),
-                    );
+                    append(&self.levels.read(reader, rows)?, fill, out);
                     self.advance(rows);
                 }
                 (ColumnReader::DoubleColumnReader(reader), _) => {
-                    out.extend(self.levels.read(reader, rows)?.into_iter().map(float));
+                    append(&self.levels.read(reader, rows)?, fill, out);
+                    self.advance(rows);
+                }
+                (ColumnReader::Int64ColumnReader(reader), Leaf::Plain(_)) => {
+                    out.extend(self.levels.read(reader, rows)?.iter().map(|&n| N::of_integer(n)));
                     self.advance(rows);
                 }
                 _ => self.values(rows, out, |value| match value {
@@ -309,6 +308,17 @@ impl Reader {
                 .filter(|&(_, &level)| level == self.value_level);
             self.fault(self.row_of(places.nth(done).map_or(done, |(at, _)| at)), cause)
         })
+    }
+}
+
+/// Appends `values` to `out`, with any `fill` in place of NaN.
+fn append<N: Number>(values: &[impl Copy + Into<f64>], fill: Option<N>, out: &mut Vec<N>) {
+    let values = values.iter().map(|&value| value.into());
+    match fill {
+        None => out.extend(values.map(N::of_float)),
+        Some(fill) => {
+            out.extend(values.map(|x: f64| if x.is_nan() { fill } else { N::of_float(x) }))
+        }
     }
 }
 
