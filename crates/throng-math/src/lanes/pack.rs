@@ -184,8 +184,9 @@ impl<S: Register, const U: usize, Tag> Pack<S, U, Tag> {
     }
 }
 
-/// Marks a branch as unlikely.
+/// Marks a branch as unlikely. As a real call it would make the loop around it spill its registers.
 #[cold]
+#[inline]
 pub(crate) fn rarely() {}
 
 #[cold]

@@ -1,5 +1,6 @@
 //! Tiles run by a term's own code, which the compiler has turned into vector instructions.
 
+use std::hint::black_box;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -16,6 +17,8 @@ use crate::real::{Real, Sink, sealed::Sealed};
 const MAX_PARAMETERS: usize = 16;
 /// The sums that stay in registers beside the targets' positions. Any others get a pass of their own.
 pub(super) const SUMS_A_PASS: usize = 3;
+/// The registers that the formula's pass takes at once, from as many sources as that needs.
+const CHAINS: usize = 4;
 /// Whether two dimensions have loops too. A debug build interprets them, which halves the loops that
 /// it compiles and gives the same bits.
 const FLAT: bool = cfg!(any(test, not(debug_assertions)));
@@ -107,7 +110,7 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
             let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
             let run = if const { in_passes::<S, T, MUTUAL>() } { pass_length::<S>() } else { 0 };
             let room = tile.source_rows.len().min(run);
-            let mut heads = vec![zero; T::HEADS * room];
+            let mut heads = vec![zero.0[0]; T::HEADS * (room * U).next_multiple_of(CHAINS)];
             let mut targets = Targets {
                 term,
                 layout,
@@ -137,7 +140,7 @@ fn run<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
 /// Whether a run of sources is taken in three passes: distances, the formula, and the sums.
 ///
 /// With AVX2's sixteen registers only two chains of instructions are in flight, and a whole term is
-/// too long a chain for the processor to overlap. AVX-512 has four, and gains only where reactions
+/// too long a chain for the processor to overlap; the formula alone has room for four. AVX-512 has four, and gains only where reactions
 /// lengthen the chain. The operations, and so the bits, are the same.
 const fn in_passes<S, T: Term, const MUTUAL: bool>() -> bool {
     (size_of::<S>() == 32 || (size_of::<S>() == 64 && MUTUAL)) && T::Formula::RADIAL && !T::RANKED
@@ -171,21 +174,22 @@ struct Targets<'a, S: Register, T, const U: usize, const D: usize, const MUTUAL:
     position: Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
     values: [Lanes<S, T, U, D, MUTUAL>; MAX_COMPILED],
     extra: Lanes<S, T, U, D, MUTUAL>,
-    /// What passes hand on: the term's heads for each source of a run.
-    heads: &'a mut [Lanes<S, T, U, D, MUTUAL>],
+    /// What passes hand on: `[head][source of a run][register]`.
+    heads: &'a mut [S],
 }
 
 impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     Targets<'_, S, T, U, D, MUTUAL>
 {
-    /// The targets with the source `row`.
+    /// The targets, which are at `position`, with the source `row`.
     #[inline(always)]
     fn meet<'a>(
         &'a self,
+        position: &Fixed<Lanes<S, T, U, D, MUTUAL>, D>,
         row: &'a [S::Element],
         periodic: bool,
     ) -> Current<'a, S, T, U, D, MUTUAL> {
-        let mut displacement = vector!(axis => Pack::splat(row[axis]) - self.position.0[axis]);
+        let mut displacement = vector!(axis => Pack::splat(row[axis]) - position.0[axis]);
         if periodic {
             let sides = &self.sides;
             displacement = vector!(axis =>
@@ -197,21 +201,54 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     /// See [`in_passes`].
     #[inline(always)]
     fn add_in_passes<const M: bool>(&mut self, mut run: tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>) {
-        let (all, rows) = (std::mem::take(&mut self.heads), run.rows.chunks_exact(D + T::EXTRAS));
-        let heads = &mut all[..rows.len() * T::HEADS];
-        by_space!(self.layout, periodic => for (row, head) in rows.clone().zip(heads.chunks_exact_mut(T::HEADS)) {
-            head[0] = self.meet(row, periodic).r2;
+        let (heads, rows) = (std::mem::take(&mut self.heads), run.rows.chunks_exact(D + T::EXTRAS));
+        let (values, seconds) = heads.split_at_mut(heads.len() / T::HEADS);
+        by_space!(self.layout, periodic => for (row, r2) in rows.clone().zip(values.as_chunks_mut().0) {
+            *r2 = self.meet(&self.position, row, periodic).r2.0;
         });
-        for head in heads.chunks_exact_mut(T::HEADS) {
-            let distance =
-                Current { targets: self, row: &[], displacement: self.position, r2: head[0] };
-            head.copy_from_slice(&self.term.head(&distance)[..T::HEADS]);
+        // An odd source shares its registers with leftovers, whose results nothing reads.
+        let wide = self.widened();
+        let mut seconds = seconds.as_chunks_mut().0.iter_mut();
+        for value in &mut values.as_chunks_mut().0[..(rows.len() * U).div_ceil(CHAINS)] {
+            let r2 = Pack::new(*value);
+            let head = self.term.head(&Current {
+                targets: &wide,
+                row: &[],
+                displacement: wide.position,
+                r2,
+            });
+            *value = head[0].0;
+            if const { T::HEADS > 1 }
+                && let Some(second) = seconds.next()
+            {
+                *second = head[1].0;
+            }
         }
         self.add_tails(&mut run, heads, 0..SUMS_A_PASS);
         if const { T::OUTPUTS > SUMS_A_PASS } {
             self.add_tails(&mut run, heads, SUMS_A_PASS..T::OUTPUTS);
         }
-        self.heads = all;
+        self.heads = heads;
+    }
+
+    /// As much of the targets as a radial formula reads, repeated to fill [`CHAINS`] registers.
+    #[inline(always)]
+    fn widened(&self) -> Targets<'_, S, T, CHAINS, D, MUTUAL> {
+        let Self { term, layout, parameters, sides, cutoff2, .. } = *self;
+        let (zero, own) = (Pack::constant(0.0), self.extra.0);
+        let extra = Pack::new([own[0], own[1 % U], own[2 % U], own[3 % U]]);
+        let (position, values) = (Fixed([zero; D]), [zero; MAX_COMPILED]);
+        Targets {
+            term,
+            layout,
+            parameters,
+            sides,
+            cutoff2,
+            position,
+            values,
+            extra,
+            heads: &mut [],
+        }
     }
 
     /// The last pass, for some of the `outputs`.
@@ -219,14 +256,25 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
     fn add_tails<const M: bool>(
         &self,
         run: &mut tile::Run<'_, S, U, Tag<T, D, MUTUAL>, M>,
-        heads: &[Lanes<S, T, U, D, MUTUAL>],
+        heads: &[S],
         outputs: Range<usize>,
     ) {
-        let sources = run.rows.chunks_exact(D + T::EXTRAS).zip(heads.chunks_exact(T::HEADS));
-        by_space!(self.layout, periodic => run.each(sources, #[inline(always)] |(row, head), sink| {
-            let head = [head[0], head[T::HEADS - 1]];
-            self.term.tail(&self.meet(row, periodic), head, &mut tile::Only(&outputs, sink));
+        let last = &heads[heads.len() - heads.len() / T::HEADS..];
+        let (values, seconds) = (heads.as_chunks().0, last.as_chunks().0);
+        let (copy, mut sums) = (self.position, [Pack::constant(0.0); MAX_COMPILED]);
+        let (sums, kept) = (&mut sums[..T::OUTPUTS], (&copy, &mut *run.sums, &mut *run.reactions));
+        // Sixteen registers are too few, and a sum that is spilled waits for its own store. So the
+        // sums rest in memory between passes, and the positions stay there if reactions are stored.
+        let (position, kept, reactions) =
+            if const { size_of::<S>() == 32 } { black_box(kept) } else { kept };
+        sums.copy_from_slice(kept);
+        let mut run = tile::Run::<_, U, _, M> { rows: run.rows, width: run.width, sums, reactions };
+        let sources = run.rows.chunks_exact(D + T::EXTRAS).zip(values.iter().zip(seconds));
+        by_space!(self.layout, periodic => run.each(sources, #[inline(always)] |(row, (value, second)), sink| {
+            let head = [Pack::new(*value), Pack::new(*second)];
+            self.term.tail(&self.meet(position, row, periodic), head, &mut tile::Only(&outputs, sink));
         }));
+        kept.copy_from_slice(run.sums);
     }
 }
 
@@ -257,7 +305,7 @@ impl<S: Register, T: Term, const U: usize, const D: usize, const MUTUAL: bool>
         row: &[S::Element],
         sink: &mut impl Sink<Lanes<S, T, U, D, MUTUAL>>,
     ) {
-        self.term.eval(&self.meet(row, self.layout.periodic), sink);
+        self.term.eval(&self.meet(&self.position, row, self.layout.periodic), sink);
     }
 
     #[inline(always)]

@@ -12,7 +12,7 @@ use super::{Form, Problem, smallest, sum, sum_both_ways, sum_listed};
 use crate::lanes::{Element, Isa, Register, WithRegister};
 use crate::pairs::kernels::{Gaussian, Matern, SquaredDistance};
 use crate::pairs::lists::Reach;
-use crate::pairs::terms::{Along, Pullback, Signed, Term, Weighted};
+use crate::pairs::terms::{Along, Exponential, Pullback, Signed, Term, Weighted};
 use crate::pairs::{Cutoff, Layout, OfDistance, Radial, RowSlices, trace_term};
 use crate::program::Trace;
 use crate::random::Key;
@@ -179,6 +179,29 @@ fn sums_that_take_two_passes_match_a_double_loop() {
         let term = Pullback(OfDistance(Gaussian));
         for got in answers(&term, layout, 1, |problem| sum(problem, [table; 2])) {
             assert!(got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-11));
+        }
+    }
+}
+
+#[test]
+fn sources_that_share_a_pass_meet_each_targets_own_extra() {
+    // The last source of an odd number has a pass to itself.
+    for rows in [3, 131] {
+        let (positions, shifts) = (numbers::<f64>(3 * rows, 1), numbers::<f64>(rows, 2));
+        let targets = RowSlices { positions: &positions, values: &shifts, rows };
+        let layout = Layout { dimension: 3, extras: [1, 0], ..Layout::default() };
+        let pair = |i: usize, j: usize| {
+            let r2 = (0..3).map(|axis| (positions[3 * i + axis] - positions[3 * j + axis]).powi(2));
+            (r2.sum::<f64>() - shifts[i]).exp()
+        };
+        let want = |i: usize| (0..rows).filter(|&j| j != i).map(|j| pair(i, j)).sum::<f64>();
+        let (term, tables) = (
+            Exponential::<_, 0>(OfDistance(SquaredDistance)),
+            [targets, RowSlices { values: &[], ..targets }],
+        );
+        for got in answers(&term, layout, 1, |problem| sum(problem, tables)) {
+            (0..rows)
+                .for_each(|i| assert!((got[i] / want(i) - 1.0).abs() < 1e-13, "row {i} of {rows}"));
         }
     }
 }
