@@ -36,7 +36,7 @@ impl<'a, E> Inputs<'a, E> {
 pub struct Block<'a, E> {
     pub(super) isa: Isa,
     /// Whether to take two registers of rows at a time and not four, so that a crowded loop keeps its
-    /// numbers in registers. Such a formula does not draw.
+    /// numbers in registers. Such a formula does not draw. AVX2 has too few for either, and takes four.
     pub(super) narrow: bool,
     pub(super) inputs: Inputs<'a, E>,
     /// `[output][row]`.
@@ -76,7 +76,7 @@ impl<K: Kernel, E: Element> WithRegister<E> for Native<'_, K, E> {
         let Self(kernel, Block { inputs, outputs, narrow, .. }) = self;
         if const { S::LANES == 1 } {
             unreachable!("without vector instructions the interpreter is chosen");
-        } else if const { K::MAY_BE_NARROW } && narrow {
+        } else if const { K::MAY_BE_NARROW && size_of::<S>() != 32 } && narrow {
             S::vectorize(
                 #[inline(always)]
                 move || {
