@@ -1,5 +1,8 @@
 //! The end-to-end tests, in one binary because each use of Burn's backends is slow to compile.
 
+// Some tests are for GPUs alone.
+#![cfg_attr(not(any(feature = "wgpu", feature = "cuda")), allow(dead_code))]
+
 #[macro_use]
 mod harness;
 

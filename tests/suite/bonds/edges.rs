@@ -1,17 +1,22 @@
 //! Sums over a list of edges, and their gradients, against loops over the list.
 
 use rand::RngExt;
+#[cfg(feature = "autodiff")]
 use throng::burn::backend::Autodiff;
 use throng::burn::tensor::TensorData;
 use throng::formula::Gaussian;
 use throng::prelude::*;
 
 use crate::harness::{Outcome, Suite};
-use crate::support::{assert_refused, distance2, fused, host, numbers, settings};
+#[cfg(feature = "autodiff")]
+use crate::support::fused;
+use crate::support::{assert_refused, distance2, host, numbers, settings};
 
 pub fn register(suite: &mut Suite) {
     on_every_backend!(suite, sums_match_a_loop);
-    on_backends!(suite, [ndarray, wgpu, cuda]: a_batch_in_a_box, gradients_match_a_loop);
+    on_backends!(suite, [ndarray, wgpu, cuda]: a_batch_in_a_box);
+    #[cfg(feature = "autodiff")]
+    on_backends!(suite, [ndarray, wgpu, cuda]: gradients_match_a_loop);
     once!(suite, bad_edges, any_backend_takes_edges);
 }
 
@@ -90,6 +95,7 @@ fn a_batch_in_a_box<B: ThrongBackend>(device: &B::Device) -> Outcome {
 }
 
 /// The gradients of Σᵢ sᵢ Σⱼ exp(−γ r²) wⱼ over `edges`, in 2-D: by x, y, w and γ.
+#[cfg(feature = "autodiff")]
 pub fn slopes(edges: &[[usize; 2]], [x, y, w, s]: [&[f64]; 4], gamma: f64) -> [Vec<f64>; 4] {
     let mut want = [x.len(), y.len(), w.len(), 1].map(|length| vec![0.0; length]);
     for &[i, j] in edges {
@@ -106,6 +112,7 @@ pub fn slopes(edges: &[[usize; 2]], [x, y, w, s]: [&[f64]; 4], gamma: f64) -> [V
     want
 }
 
+#[cfg(feature = "autodiff")]
 fn gradients_match_a_loop<B: ThrongBackend>(device: &B::Device) -> Outcome {
     let few = settings::<Autodiff<B>>(device).into_iter().map(|setting| (setting, 301));
     // More edges meet in one row than a software adapter lets a loop run over.

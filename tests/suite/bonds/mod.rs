@@ -2,6 +2,7 @@
 
 mod edges;
 mod mixtures;
+#[cfg(feature = "autodiff")]
 mod shared;
 mod springs;
 
@@ -10,6 +11,7 @@ use crate::harness::Suite;
 pub fn register(suite: &mut Suite) {
     edges::register(suite);
     mixtures::register(suite);
+    #[cfg(feature = "autodiff")]
     shared::register(suite);
     springs::register(suite);
 }

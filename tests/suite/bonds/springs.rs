@@ -1,5 +1,6 @@
 //! Bonds against double loops and known motion, and in runs.
 
+#[cfg(feature = "autodiff")]
 use throng::burn::backend::Autodiff;
 use throng::formula::{Scaling, Units};
 use throng::prelude::*;
@@ -17,7 +18,9 @@ pub fn register(suite: &mut Suite) {
     on_backends!(suite, [ndarray, wgpu, fusion, cuda]: bonds_match_a_loop, a_chain_runs_and_resumes);
     on_backends!(suite, [ndarray, wgpu, cuda]: fene_bonds_have_a_limit, bonds_in_si_units);
     on_backends!(suite, [wgpu, cuda]: a_step_reads_nothing_for_bonds);
-    once!(suite, each_system_has_the_bonds, a_stiffness_has_a_gradient, bad_bonds);
+    once!(suite, each_system_has_the_bonds, bad_bonds);
+    #[cfg(feature = "autodiff")]
+    once!(suite, a_stiffness_has_a_gradient);
 }
 
 type EnergyAndSlope = fn(f64) -> [f64; 2];
@@ -176,6 +179,7 @@ fn each_system_has_the_bonds() -> Outcome {
     Ok(())
 }
 
+#[cfg(feature = "autodiff")]
 fn a_stiffness_has_a_gradient() -> Outcome {
     let setting = fused::<Autodiff<Cpu>>(DOUBLE.0).last().expect("there is f64");
     let (x, k) =

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+#[cfg(feature = "autodiff")]
 use throng::burn::backend::Autodiff;
 use throng::prelude::*;
 use throng::profile::{Activity, Profiler};
@@ -10,7 +11,9 @@ use throng::{ExecutionPath, Result};
 
 use super::{Body, CPU, build, double, gap, system};
 use crate::harness::{Outcome, Suite};
-use crate::support::{DOUBLE, Setting, assert_close, assert_refused, count, fused, host, settings};
+#[cfg(feature = "autodiff")]
+use crate::support::{DOUBLE, Setting};
+use crate::support::{assert_close, assert_refused, count, fused, host, settings};
 
 pub fn register(suite: &mut Suite) {
     on_backends!(suite, [ndarray, wgpu, cuda]:
@@ -21,12 +24,9 @@ pub fn register(suite: &mut Suite) {
         looking_and_saving_change_no_bit
     );
     on_backends!(suite, [wgpu, cuda]: a_step_is_a_small_part_of_a_launch);
-    once!(
-        suite,
-        correctors_and_further_forces_match_radau,
-        gradients_match_differences,
-        bad_planets
-    );
+    once!(suite, correctors_and_further_forces_match_radau, bad_planets);
+    #[cfg(feature = "autodiff")]
+    once!(suite, gradients_match_differences);
 }
 
 const GRAVITY: Gravity = Gravity::new();
@@ -216,6 +216,7 @@ fn correctors_and_further_forces_match_radau() -> Outcome {
     Ok(())
 }
 
+#[cfg(feature = "autodiff")]
 fn gradients_match_differences() -> Outcome {
     let setting =
         Setting::<Autodiff<Cpu>> { device: *DOUBLE.0, precision: Precision::F64, generic: false };
