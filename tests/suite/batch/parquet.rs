@@ -26,6 +26,7 @@ pub fn register(suite: &mut Suite) {
         each_row_group_is_decoded_once,
         a_large_row_group_is_shared_out_among_threads,
         damage_is_an_error,
+        a_saved_state_still_knows_its_file,
     );
 }
 
@@ -242,5 +243,22 @@ fn damage_is_an_error() -> Outcome {
     let ids = Table::open(&path)?.column("id")?;
     std::fs::write(&path, &bytes[1..])?;
     refused(ids.read(&[0]), &["changed since it was opened"]);
+    Ok(())
+}
+
+fn a_saved_state_still_knows_its_file() -> Outcome {
+    let saved = r#"{"version":1,"epoch":3,"batch":1,"rows":50,"epoch_rows":50,"batch_size":4,"drop_last":false,
+        "sampling":"shuffled with key 42 in 2 groups of 43443331c6bc4d52",
+        "subset":"43443331c6bc4d52","data":"8f96f694e4be81f0"}"#;
+    let state = serde_json::from_str(saved)?;
+    let batches_left = |fill: f64| -> throng::Result<usize> {
+        let table = Table::open(fixture("pyarrow"))?.with_fill("gappy", fill)?;
+        let table = table.with_classes("species", &["NA", "wren", "élan"])?;
+        let tokens = table.ragged("tokens")?;
+        let data = (table.columns(&["id", "gappy", "species"])?, tokens.padded(0.0), tokens.mask());
+        Ok(Batches::new(data, 4)?.shuffle_groups(Key::new(42), 2)?.resume(&state)?.count())
+    };
+    assert_eq!(batches_left(-1.0)?, 12);
+    refused(batches_left(0.0), &["the data's fingerprint"]);
     Ok(())
 }
