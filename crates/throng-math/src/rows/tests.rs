@@ -85,7 +85,7 @@ fn check<E: Element, const DRAWS: bool>(rows: Range<u64>, seed: u64) {
     let trace = trace_kernel(&kernel, Shape { tables: 1, double: E::DOUBLE }).unwrap();
     let columns = [(bytemuck::cast_slice(&first), 1), (bytemuck::cast_slice(&others), 3)];
     let tables = [bytemuck::cast_slice(&table)];
-    // Without draws, its loop is crowded enough for the narrow form.
+    // Without draws, its loop is crowded enough for the narrow form, which AVX2 lacks.
     assert!(trace.program.pressure() >= super::worker::CROWDED);
     for (isa, compiled) in
         Isa::available().into_iter().flat_map(|isa| [(isa, false), (isa, isa.is_vector())])
