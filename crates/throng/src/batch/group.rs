@@ -7,7 +7,9 @@ use super::source::Lease;
 use crate::profile::{Activity, Recorder};
 use crate::{FileError, Result};
 
-type Slot<T> = OnceLock<Result<T, FileError>>;
+/// The rows, once decoded. A lease shares the slot, and the thread that decodes ahead only its inside,
+/// so a group ends with its last lease however late that thread lets go.
+type Slot<T> = Arc<OnceLock<Result<T, FileError>>>;
 
 /// The latest of some groups that was read without a lease, so that plain reads in order work too.
 pub(super) type Latest<T> = Arc<Mutex<Option<Arc<Slot<T>>>>>;
@@ -41,10 +43,10 @@ impl<T: Send + Sync + 'static> Group<T> {
     pub(super) fn hold(&self) -> Lease {
         let (slot, is_new) = self.slot();
         if is_new {
-            let (slot, decode) = (Arc::downgrade(&slot), self.decode.clone());
+            let (rows, decode) = (Arc::downgrade(&*slot), self.decode.clone());
             // Decoding never waits for rayon, so a reader that gets there first cannot be held up.
             rayon::spawn_fifo(move || {
-                _ = slot.upgrade().inspect(|slot| _ = slot.get_or_init(&*decode))
+                _ = rows.upgrade().inspect(|rows| _ = rows.get_or_init(&*decode))
             });
         }
         slot
@@ -65,5 +67,28 @@ impl<T: Send + Sync + 'static> Group<T> {
         let (is_new, slot) = (held.is_none(), held.unwrap_or_default());
         *known = Arc::downgrade(&slot);
         (slot, is_new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+
+    use super::*;
+
+    #[test]
+    fn a_group_ends_with_its_lease_while_it_is_being_decoded() {
+        let ((start, started), (finish, finished)) = (channel(), channel::<()>());
+        let finished = Mutex::new(finished);
+        let group = Group::new(&Latest::default(), move || {
+            start.send(()).expect("the test waits for this");
+            Ok(lock(&finished).recv())
+        });
+        let lease = group.hold();
+        started.recv().expect("decoding starts");
+        drop(lease);
+        let (_, is_new) = group.slot();
+        drop(finish);
+        assert!(is_new);
     }
 }
