@@ -28,6 +28,8 @@ struct Group {
     len: u64,
     stride: u64,
     shift: u64,
+    /// `stride / len` in units of 2⁻⁶⁴, which takes the place of a division (Shoup's method).
+    ratio: u64,
 }
 
 impl Group {
@@ -42,14 +44,15 @@ impl Group {
             a == 1
         };
         let stride = (below(len, GOLDEN_FRACTION)..).find(coprime).expect("len + 1 is coprime");
-        Self { first: rows.start, len, stride, shift: below(len, word) }
+        let ratio = ((u128::from(stride) << 64) / u128::from(len)) as u64;
+        Self { first: rows.start, len, stride, shift: below(len, word), ratio }
     }
 
     fn row(&self, k: u64) -> u64 {
-        let cell = u128::from(k) * u128::from(self.stride) + u128::from(self.shift);
-        let len = u128::from(self.len);
-        self.first
-            + u64::try_from(cell).map_or_else(|_| (cell % len) as u64, |cell| cell % self.len)
+        // The quotient is at most 1 too small, and twice the length fits, as it is at most 2⁶³.
+        let reduced = |cell: u64| cell.min(cell.wrapping_sub(self.len));
+        let whole = below(k, self.ratio).wrapping_mul(self.len);
+        self.first + reduced(reduced(k.wrapping_mul(self.stride).wrapping_sub(whole)) + self.shift)
     }
 }
 
@@ -80,15 +83,16 @@ impl GroupShuffle {
             Permutation::new(end - start, Slot::Window.key(self.key, stage as u64))
                 .fill(first - start, now);
 
-            let (parts, mut total): (Vec<_>, _) = (self.parts(stage).collect(), 0);
-            let end_of = |(_, part): &(&Group, Range<u64>)| {
+            // Each group, and what turns a place in the stage into one in the group's own order.
+            let (mut ends, mut parts, mut total) = (Vec::new(), Vec::new(), 0);
+            for (group, part) in self.parts(stage) {
+                parts.push((*group, part.start.wrapping_sub(total)));
                 total += part.end - part.start;
-                total
-            };
-            let ends: Vec<u64> = parts.iter().map(end_of).collect();
+                ends.push(total);
+            }
             for row in now.iter_mut() {
-                let at = ends.partition_point(|end| end <= row);
-                *row = parts[at].0.row(parts[at].1.end - (ends[at] - *row));
+                let (group, offset) = &parts[ends.partition_point(|end| end <= row)];
+                *row = group.row(row.wrapping_add(*offset));
             }
             first += now.len() as u64;
             rows = rest;
@@ -133,6 +137,18 @@ mod tests {
             failure_persistence: None,
             ..Default::default()
         })]
+
+        #[test]
+        fn rows_are_the_remainders_at_any_length(bits in 0..=63u32, words: [u64; 3]) {
+            let most = 1 << bits;
+            for len in [most, 1 + words[0] % most] {
+                let group = Group::new(0..len, words[1]);
+                for k in [0, words[2] % len, len - 1] {
+                    let cell = u128::from(k) * u128::from(group.stride) + u128::from(group.shift);
+                    prop_assert_eq!(u128::from(group.row(k)), cell % u128::from(len));
+                }
+            }
+        }
 
         #[test]
         fn each_row_comes_once_from_a_group_that_is_needed_once(
