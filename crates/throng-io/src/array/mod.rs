@@ -8,6 +8,7 @@ mod npz;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod safetensors;
+mod spares;
 mod storage;
 mod table;
 mod words;
@@ -19,9 +20,11 @@ use std::sync::Arc;
 
 pub use convert::{Misfit, Scalar};
 pub use csv::CsvTable;
+pub use gather::gather_among;
 pub use npy::read_npy;
 pub use npz::Npz;
 pub use safetensors::read_safetensors;
+pub use spares::{Buffer, Spares};
 pub use storage::Storage;
 pub use table::{
     Lists, Rule, TableFile, Wanted, common, find_column, index_notice, matching, open_table,

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Array, CsvTable, Scalar, no_such_name};
+use super::{Array, CsvTable, Scalar, Spares, no_such_name};
 use crate::FileError;
 use crate::table::number::truth;
 use crate::text::quoted;
@@ -130,8 +130,14 @@ pub trait TableFile: Debug + Send + Sync {
     /// Adds the labels of a column to `found`.
     fn labels(&self, column: usize, found: &mut BTreeSet<String>) -> Result<(), FileError>;
 
-    /// The `wanted` columns of a group, side by side: `[rows, widths]`.
-    fn rows(&self, group: usize, wanted: &[Wanted], scalar: Scalar) -> Result<Array, FileError>;
+    /// The `wanted` columns of a group, side by side: `[rows, widths]`. They may lie in one of `spares`.
+    fn rows(
+        &self,
+        group: usize,
+        wanted: &[Wanted],
+        scalar: Scalar,
+        spares: &Spares,
+    ) -> Result<Array, FileError>;
 
     /// One column of a group, which holds lists.
     fn lists(&self, _group: usize, wanted: &Wanted, _: Scalar) -> Result<Lists, FileError> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use burn::tensor::{DType, Element, TensorData};
 use throng_io::array::{self as stored, Npz, Storage};
 
-use super::source::{Source, SourceLayout};
+use super::source::{Source, SourceLayout, Stored};
 use super::tensor::check_axis;
 use super::{convert, digest};
 use crate::{Error, Result};
@@ -168,6 +168,10 @@ impl Source for Array {
 
     fn fingerprint(&self) -> u64 {
         digest::of_sample(self.shape(), self.axis, |rows| self.read(rows).ok())
+    }
+
+    fn stored(&self) -> Option<Stored> {
+        (self.axis == 0 && self.stored.check().is_ok()).then(|| Stored(self.stored.clone()))
     }
 
     fn layout(&self) -> Option<SourceLayout> {

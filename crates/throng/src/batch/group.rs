@@ -61,6 +61,12 @@ impl<T: Send + Sync + 'static> Group<T> {
         read(slot.get_or_init(&*self.decode).as_ref().map_err(FileError::clone)?)
     }
 
+    /// The same, if the group is kept anyway and can be decoded.
+    pub(super) fn if_held<U>(&self, read: impl FnOnce(&T) -> U) -> Option<U> {
+        let slot = lock(&self.slot).upgrade()?;
+        slot.get_or_init(&*self.decode).as_ref().ok().map(read)
+    }
+
     fn slot(&self) -> (Arc<Slot<T>>, bool) {
         let mut known = lock(&self.slot);
         let held = known.upgrade();

@@ -164,7 +164,7 @@ impl Ragged {
         rows: &[u64],
         mut visit: impl FnMut(usize, &Lists, Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        self.parts.picks(rows)?.iter().try_for_each(|picks| {
+        self.parts.locate(rows)?.picks().iter().try_for_each(|picks| {
             self.parts.parts[picks.part].with(|lists| {
                 lists.values.check()?;
                 let edge = |row: u64| lists.edges[row as usize] as usize;

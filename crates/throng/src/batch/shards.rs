@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use burn::tensor::{DType, Element, TensorData};
-use throng_io::array::{Words, matching};
+use throng_io::array::{Words, gather_among, matching};
 use throng_math::shuffle::MAX_ROWS;
 
 use super::convert;
@@ -45,6 +45,14 @@ pub(super) struct Joined<T> {
     pub(super) edges: Vec<u64>,
 }
 
+/// Where the rows of a read lie.
+pub(super) struct Located {
+    /// The parts that have any.
+    parts: Vec<usize>,
+    /// For each row, a place among those, and which of that part's own rows it is.
+    rows: Vec<(usize, u64)>,
+}
+
 /// The rows that a read takes from one part, and their places in its result.
 pub(super) struct Picks {
     pub(super) part: usize,
@@ -76,33 +84,47 @@ impl<T> Joined<T> {
         (part, row - self.edges[part])
     }
 
-    /// `rows`, sorted into the parts that have them.
-    pub(super) fn picks(&self, rows: &[u64]) -> Result<Vec<Picks>> {
-        let (mut all, mut known) = (Vec::<Picks>::new(), vec![u32::MAX; self.parts.len()]);
+    /// Where each of `rows` lies.
+    pub(super) fn locate(&self, rows: &[u64]) -> Result<Located> {
+        let (edges, end) = (&self.edges[..], self.rows());
+        if let Some(row) = rows.iter().find(|&&row| row >= end) {
+            return Err(Error::Shape(format!("there are {end} rows, and no row {row}")));
+        }
+        let (mut parts, mut known) = (Vec::new(), vec![u32::MAX; self.parts.len()]);
         // Parts are mostly as long as the first, and then a product finds them without a search.
-        let per_row = (u64::MAX / self.edges.get(1).unwrap_or(&1)).saturating_add(1);
-        for (place, &row) in rows.iter().enumerate() {
+        let per_row = (u64::MAX / edges.get(1).unwrap_or(&1)).saturating_add(1);
+        let locate = |&row: &u64| {
             let guess = ((u128::from(row) * u128::from(per_row)) >> 64) as usize;
-            let (part, own) = match self.edges.get(guess..) {
+            let (part, own) = match edges.get(guess..) {
                 Some(&[start, end, ..]) if start <= row && row < end => (guess, row - start),
                 _ => self.find(row),
             };
-            let at = known.get_mut(part).ok_or_else(|| {
-                Error::Shape(format!("there are {} rows, and no row {row}", self.rows()))
-            })?;
-            if *at == u32::MAX {
-                let room = rows.len() / (all.len() + 1);
-                *at = all.len() as u32;
-                all.push(Picks {
-                    part,
-                    rows: Vec::with_capacity(room),
-                    places: Vec::with_capacity(room),
-                });
+            if known[part] == u32::MAX {
+                known[part] = parts.len() as u32;
+                parts.push(part);
             }
-            all[*at as usize].rows.push(own);
-            all[*at as usize].places.push(place);
+            (known[part] as usize, own)
+        };
+        let rows = rows.iter().map(locate).collect();
+        Ok(Located { parts, rows })
+    }
+}
+
+impl Located {
+    /// The rows, sorted into the parts that have them.
+    pub(super) fn picks(&self) -> Vec<Picks> {
+        let room = self.rows.len() / self.parts.len().max(1);
+        let empty = |&part: &usize| Picks {
+            part,
+            rows: Vec::with_capacity(room),
+            places: Vec::with_capacity(room),
+        };
+        let mut all: Vec<_> = self.parts.iter().map(empty).collect();
+        for (place, &(at, row)) in self.rows.iter().enumerate() {
+            all[at].rows.push(row);
+            all[at].places.push(place);
         }
-        Ok(all)
+        all
     }
 }
 
@@ -185,6 +207,20 @@ impl Shards {
         self.layout.as_ref().map_or(0, |layout| layout.axis)
     }
 
+    /// The rows, each copied once, if all their parts are arrays at hand.
+    fn gather(&self, Located { parts, rows }: &Located) -> Option<TensorData> {
+        let stored = |&part: &usize| Some(self.parts.parts[part].stored()?.0);
+        let arrays: Vec<_> = parts.iter().map(stored).collect::<Option<_>>()?;
+        let words = gather_among(&arrays, rows)?;
+        let shape = [&[rows.len()], &arrays[0].shape()[1..]].concat();
+        Some(convert::tensor_data(words, shape, arrays[0].scalar()))
+    }
+
+    #[cfg(test)]
+    pub(super) fn read_straight(&self, rows: &[u64]) -> Option<TensorData> {
+        self.gather(&self.parts.locate(rows).ok()?)
+    }
+
     /// What a part gives for its picks, and its layout as that shows it.
     fn read_part(&self, picks: &Picks) -> Result<(TensorData, SourceLayout)> {
         let data = self.parts.parts[picks.part].read(&picks.rows)?;
@@ -232,7 +268,11 @@ impl Source for Shards {
     }
 
     fn read(&self, rows: &[u64]) -> Result<TensorData> {
-        let all = self.parts.picks(rows)?;
+        let located = self.parts.locate(rows)?;
+        if let Some(data) = self.gather(&located) {
+            return Ok(data);
+        }
+        let all = located.picks();
         let first =
             all.first().ok_or_else(|| Error::Shape("a read needs at least one row".into()))?;
         let (data, mut layout) = self.read_part(first)?;

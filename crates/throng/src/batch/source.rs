@@ -100,6 +100,12 @@ pub trait Source: Send + Sync + 'static {
         None
     }
 
+    /// The array that a read copies from along its first axis, if that is at hand.
+    #[doc(hidden)]
+    fn stored(&self) -> Option<Stored> {
+        None
+    }
+
     /// The shape of storage whose reads are plain copies, and so quick.
     #[doc(hidden)]
     fn layout(&self) -> Option<SourceLayout> {
@@ -135,6 +141,9 @@ pub struct Groups {
     /// The memory that those which have to be decoded would take together.
     pub(super) bytes: u64,
 }
+
+/// An array that a source lends. No other crate can make one, or look into it.
+pub struct Stored(pub(super) throng_io::array::Array);
 
 /// What keeps a decoded group in memory.
 pub type Lease = Arc<dyn Any + Send + Sync>;
@@ -180,6 +189,10 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn dealt_steps(&self) -> u64 {
         (**self).dealt_steps()
+    }
+
+    fn stored(&self) -> Option<Stored> {
+        (**self).stored()
     }
 
     fn layout(&self) -> Option<SourceLayout> {

@@ -13,7 +13,7 @@ use super::table::{
     CLASSES, FILL, Number, Rule, TableFile, Wanted, array_of, index_notice, unknown_label,
     with_number,
 };
-use super::{Array, Scalar};
+use super::{Array, Scalar, Spares};
 use crate::FileError;
 use crate::table::number::{self, Mark};
 use crate::table::{Rows, Rules, TextLayout, fields};
@@ -106,6 +106,7 @@ impl CsvTable {
             0,
             &places.iter().map(plain).collect::<Vec<_>>(),
             if whole { Scalar::I64 } else { Scalar::F64 },
+            &Spares::default(),
         )
     }
 
@@ -223,7 +224,13 @@ impl TableFile for CsvTable {
         Ok(())
     }
 
-    fn rows(&self, _: usize, wanted: &[Wanted], scalar: Scalar) -> Result<Array, FileError> {
+    fn rows(
+        &self,
+        _: usize,
+        wanted: &[Wanted],
+        scalar: Scalar,
+        _: &Spares,
+    ) -> Result<Array, FileError> {
         wanted.iter().try_for_each(|wanted| self.scalar(wanted.column, &wanted.rule).map(drop))?;
         let shape = vec![self.rows, wanted.len()];
         with_number!(scalar, N => Ok(array_of(self.rows_as::<N>(wanted)?, scalar, shape, &self.path)))

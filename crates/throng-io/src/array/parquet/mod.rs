@@ -1,5 +1,6 @@
 //! Parquet files, which stay on disk and are decoded a row group at a time.
 
+mod interleave;
 mod leaf;
 mod reader;
 
@@ -12,24 +13,22 @@ use std::sync::Arc;
 
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
+use self::interleave::interleave;
 use self::leaf::Leaf;
 use self::reader::{Fault, Reader};
 use super::table::{Lists, Number, Rule, TableFile, Wanted, array_of, index_notice, with_number};
-use super::{Array, Scalar};
+use super::{Array, Scalar, Spares};
 use crate::FileError;
 
 /// The most bytes that the columns asked of one row group may take, decoded.
 const MAX_GROUP: usize = 16 << 30;
 /// A row group is shared out among threads in parts of at least this many bytes.
 const PART: usize = 16 << 20;
-/// How many columns are decoded side by side. Each holds a page or two meanwhile.
+/// How many columns are put into rows together. Each holds a page or two meanwhile.
 const ABREAST: usize = 16;
-/// About the numbers of those columns that are decoded at a time, which stay in the cache.
-const BLOCK: usize = 1 << 15;
-/// About how many of them are put into rows at a time, which stay in the first-level cache.
-const TILE: usize = 1 << 11;
-/// Rows start at a line of the cache where they can, so that a shuffle fetches fewer lines.
-const LINE: usize = 64;
+/// About the numbers of those columns that are decoded at a time. It is so many that a column's
+/// dictionary is fetched into the cache seldom, and most groups need one reader at a time.
+const BLOCK: usize = 1 << 21;
 
 /// What the footer of a Parquet file says.
 #[derive(Debug)]
@@ -113,14 +112,12 @@ impl Parquet {
         group: usize,
         wanted: &[Wanted],
         scalar: Scalar,
+        spares: &Spares,
     ) -> Result<Array, FileError> {
         let width: usize = wanted.iter().map(|wanted| wanted.width).sum();
         let count = (self.groups[group] as usize).saturating_mul(width);
         let bytes = count.saturating_mul(size_of::<N>());
-        let Some(mut values) = (bytes <= MAX_GROUP)
-            .then(|| bytemuck::try_zeroed_vec::<N>(count + LINE).ok())
-            .flatten()
-        else {
+        let Some(mut buffer) = (bytes <= MAX_GROUP).then(|| spares.buffer(bytes)).flatten() else {
             return Err(FileError::invalid(
                 &self.path,
                 format!(
@@ -128,14 +125,13 @@ impl Parquet {
                 ),
             ));
         };
-        let start = values.as_ptr().addr().wrapping_neg() % LINE;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let rows = (self.groups[group] as usize).div_ceil((bytes / PART).clamp(1, cores.min(8)));
         let part = |(at, out): (usize, &mut [N])| {
             self.with_file(group, |file| self.fill(file, (group, at * rows), wanted, width, out))
         };
         std::thread::scope(|scope| {
-            let mut parts = values[start / size_of::<N>()..][..count]
+            let mut parts = bytemuck::cast_slice_mut(buffer.bytes_mut())
                 .chunks_mut((rows * width).max(1))
                 .enumerate();
             let own = parts.next();
@@ -144,11 +140,11 @@ impl Parquet {
             others.into_iter().try_for_each(|other| other.join().expect("panics are caught"))
         })?;
         let array =
-            Array::new(Arc::new(values), start, scalar, vec![self.groups[group] as usize, width]);
+            Array::new(Arc::new(buffer), 0, scalar, vec![self.groups[group] as usize, width]);
         Ok(array.expect("the values fill the shape").read_from(&self.path))
     }
 
-    /// Fills `out` with the rows of a group from `first` on.
+    /// Writes all of `out`: the rows of a group from `first` on.
     fn fill<N: Number>(
         &self,
         file: &Arc<File>,
@@ -157,23 +153,18 @@ impl Parquet {
         width: usize,
         out: &mut [N],
     ) -> Result<(), Fault> {
-        let (mut start, mut columns, mut lengths) = (0, vec![Vec::new(); ABREAST], Vec::new());
+        let (mut start, mut columns) = (0, vec![Vec::new(); ABREAST]);
         for band in wanted.chunks(ABREAST) {
-            let open = |wanted: &Wanted| self.reader(file, group, wanted.column)?.skipping(first);
-            let mut readers = band.iter().map(open).collect::<Result<Vec<_>, _>>()?;
             let across: usize = band.iter().map(|wanted| wanted.width).sum();
-            for block in out.chunks_mut((BLOCK / across).max(1) * width) {
-                let rows = block.len() / width;
-                for ((reader, wanted), values) in readers.iter_mut().zip(band).zip(&mut columns) {
-                    values.clear();
-                    lengths.clear();
-                    reader.numbers(rows, &wanted.rule, values, &mut lengths)?;
-                    if let Some(row) = lengths.iter().position(|&length| length != wanted.width) {
-                        return Err(reader.fault(row, format!(
-                            "the list has {} entries, but the first has {}; `Table::ragged` reads lists of unequal length",
-                            lengths[row], wanted.width
-                        )));
-                    }
+            let mut readers: Vec<Option<Reader>> = band.iter().map(|_| None).collect();
+            let mut blocks = out.chunks_mut((BLOCK / across).max(1) * width);
+            while let Some(block) = blocks.next() {
+                for ((kept, wanted), values) in readers.iter_mut().zip(band).zip(&mut columns) {
+                    let open = || self.reader(file, group, wanted.column)?.skipping(first);
+                    let mut reader = kept.take().map_or_else(open, Ok)?;
+                    reader.column(block.len() / width, wanted, values)?;
+                    // Dropped at once, its memory is still in the cache when the next reader gets it.
+                    *kept = (blocks.len() > 0).then_some(reader);
                 }
                 interleave(band, &columns, block, (start, width));
             }
@@ -211,28 +202,6 @@ impl Parquet {
     fn blocks(&self, group: usize) -> impl Iterator<Item = usize> {
         let rows = self.groups[group] as usize;
         (0..rows).step_by(1024).map(move |first| (rows - first).min(1024))
-    }
-}
-
-/// Puts the `columns` of a `band` side by side, from the place `start` on in rows of this `width`.
-fn interleave<N: Number>(
-    band: &[Wanted],
-    columns: &[Vec<N>],
-    out: &mut [N],
-    (start, width): (usize, usize),
-) {
-    let rows = (TILE / width).max(64);
-    for (first, tile) in (0..).step_by(rows).zip(out.chunks_mut(rows * width)) {
-        let mut at = start;
-        for (&Wanted { width: each, .. }, values) in band.iter().zip(columns) {
-            let (rows, values) = (tile.chunks_exact_mut(width), &values[first * each..]);
-            match each {
-                1 => rows.zip(values).for_each(|(row, &value)| row[at] = value),
-                _ => (rows.zip(values.chunks_exact(each)))
-                    .for_each(|(row, list)| row[at..][..each].copy_from_slice(list)),
-            }
-            at += each;
-        }
     }
 }
 
@@ -304,8 +273,14 @@ impl TableFile for Parquet {
         })
     }
 
-    fn rows(&self, group: usize, wanted: &[Wanted], scalar: Scalar) -> Result<Array, FileError> {
-        with_number!(scalar, N => self.rows_as::<N>(group, wanted, scalar))
+    fn rows(
+        &self,
+        group: usize,
+        wanted: &[Wanted],
+        scalar: Scalar,
+        spares: &Spares,
+    ) -> Result<Array, FileError> {
+        with_number!(scalar, N => self.rows_as::<N>(group, wanted, scalar, spares))
     }
 
     fn lists(&self, group: usize, wanted: &Wanted, scalar: Scalar) -> Result<Lists, FileError> {

@@ -11,7 +11,10 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::leaf::Leaf;
-use crate::array::table::{FILL, Number, Rule, unknown_label};
+use crate::array::table::{FILL, Number, Rule, Wanted, unknown_label};
+
+/// About how many numbers of a column are decoded at a time, which stay in the cache.
+const STEP: usize = 1 << 12;
 
 /// Why a row group cannot be read, with the column and the group's row if they are known.
 pub(super) struct Fault {
@@ -142,7 +145,7 @@ impl Reader {
     }
 
     /// The fault of one of the rows last read.
-    pub(super) fn fault(&self, row: usize, cause: String) -> Fault {
+    fn fault(&self, row: usize, cause: String) -> Fault {
         Fault { place: Some((self.column, self.rows.start + row)), cause }
     }
 
@@ -164,6 +167,32 @@ impl Reader {
             Ok(())
         };
         self.values(rows, &mut Vec::new(), |value| value.as_label(&mut add))
+    }
+
+    /// Puts the next `rows`, whose lists must be as long as is `wanted`, in place of `values`.
+    pub(super) fn column<N: Number>(
+        &mut self,
+        rows: usize,
+        Wanted { rule, width, .. }: &Wanted,
+        values: &mut Vec<N>,
+    ) -> Result<(), Fault> {
+        let (step, mut lengths) = ((STEP / width).max(1), Vec::new());
+        values.clear();
+        values.reserve_exact(rows * width);
+        for first in (0..rows).step_by(step) {
+            lengths.clear();
+            self.numbers(step.min(rows - first), rule, values, &mut lengths)?;
+            if let Some(row) = lengths.iter().position(|length| length != width) {
+                return Err(self.fault(row, format!(
+                    "the list has {} entries, but the first has {width}; `Table::ragged` reads lists of unequal length",
+                    lengths[row]
+                )));
+            }
+        }
+        if values.len() != rows * width {
+            return Err("the file is damaged".into());
+        }
+        Ok(())
     }
 
     /// Appends the numbers of the next `rows` to `out`, and the length of each list to `lengths`.

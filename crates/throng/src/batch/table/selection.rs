@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use burn::tensor::TensorData;
-use throng_io::array::{self as stored, Rule, Scalar, TableFile, Wanted, common};
+use throng_io::array::{self as stored, Rule, Scalar, Spares, TableFile, Wanted, common};
 use throng_math::samples::Moments;
 
 use super::Table;
@@ -11,7 +11,7 @@ use crate::batch::digest::digest;
 use crate::batch::group::{Group, Latest};
 use crate::batch::ragged::Piece;
 use crate::batch::shards::Shard;
-use crate::batch::source::{Groups, Lease, Source, SourceLayout};
+use crate::batch::source::{Groups, Lease, Source, SourceLayout, Stored};
 use crate::batch::{Array, Ragged, Shards, convert};
 use crate::{FileError, Result};
 
@@ -81,11 +81,12 @@ impl<'a> Selection<'a> {
         let ((readings, scalar), width) = (self.readings(&widths)?, widths.iter().sum::<usize>());
         let (is_flat, latest, contents) =
             (alone && lengths == [None], Latest::default(), self.digest());
+        let spares = Spares::default();
         let parts_of = |(file, wanted): Reading<'_>| {
             let part = |(group, rows): (usize, u64)| {
-                let (own, wanted) = (file.clone(), wanted.clone());
+                let (own, wanted, spares) = (file.clone(), wanted.clone(), spares.clone());
                 let decode = move || {
-                    let array = own.rows(group, &wanted, scalar)?;
+                    let array = own.rows(group, &wanted, scalar, &spares)?;
                     Ok(if is_flat {
                         array.index(1, 0).expect("there is one column")
                     } else {
@@ -142,12 +143,12 @@ impl<'a> Selection<'a> {
 
     /// The mean of the numbers in the one column that are not NaN, if there are any.
     pub(super) fn mean(&self) -> Result<Option<f64>> {
-        let mut all = Moments::default();
+        let (mut all, spares) = (Moments::default(), Spares::default());
         for (file, wanted) in self.readings(&[1])?.0.into_iter().flatten() {
             for group in 0..file.groups().len() {
                 let array = match file.is_list(wanted[0].column) {
                     true => file.lists(group, &wanted[0], Scalar::F64)?.values,
-                    false => file.rows(group, &wanted, Scalar::F64)?,
+                    false => file.rows(group, &wanted, Scalar::F64, &spares)?,
                 };
                 all = all
                     .merge(Moments::of(array.to_f64().into_iter().filter(|value| !value.is_nan())));
@@ -200,7 +201,32 @@ impl Source for OnDisk {
         Some(Groups { edges: vec![0, self.rows], bytes: self.bytes })
     }
 
+    fn stored(&self) -> Option<Stored> {
+        self.group.if_held(|array| Stored(array.clone()))
+    }
+
     fn hold(&self, _: u64) -> Option<Lease> {
         Some(self.group.hold())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_copied_straight_from_groups_only_while_those_are_leased() -> Result<()> {
+        let group = |values: [u8; 2]| {
+            let array = stored::Array::new(Arc::new(values.to_vec()), 0, Scalar::U8, vec![2]);
+            let group = Group::new(&Latest::default(), move || Ok(array.clone().unwrap()));
+            Arc::new(OnDisk { group, rows: 2, bytes: 2, fingerprint: 0 }) as Shard
+        };
+        let array = Arc::new(Array::from_vec(vec![14u8], [1])?);
+        let shards = Shards::new([group([10, 11]), group([12, 13]), array])?;
+        let (_first, rows) = (shards.hold(0), [3, 4, 0]);
+        assert_eq!(shards.read_straight(&rows), None);
+        let _second = shards.hold(2);
+        assert_eq!(shards.read_straight(&rows), Some(TensorData::from([13u8, 14, 10])));
+        Ok(())
     }
 }
